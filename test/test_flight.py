@@ -13,6 +13,7 @@ from radiomap_ros.bench.lawn_mower import lawn_mower
 from radiomap_ros.planning.certify import best_route
 from radiomap_ros.planning.legs import legs_along, readings_along
 from radiomap_ros.planning.plan import Status
+from radiomap_ros.planning.route import Progress, Reason
 from radiomap_ros.settings.flight import FlightSettings
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.airspace import Airspace
@@ -21,7 +22,6 @@ from radiomap_ros.site.site import Site
 from radiomap_ros.survey.flight_pilot import FlightPilot
 from radiomap_ros.survey.goals import assess
 from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.pilot import Progress, Reason
 
 GRID = Grid((20, 30), (6.0, 5.0))
 WALL = np.zeros(GRID.shape, bool)

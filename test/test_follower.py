@@ -8,13 +8,13 @@ import pytest
 import shapely
 
 from radiomap_ros import Grid, RadiomapError
+from radiomap_ros.planning.route import Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.battery import Battery
-from radiomap_ros.survey.follower import Follower, Mode
 from radiomap_ros.survey.lookahead import Lookahead, Underway
-from radiomap_ros.survey.pilot import Route
+from radiomap_ros.vehicle.battery import Battery
+from radiomap_ros.vehicle.follower import Follower, Mode
 
 REGION = shapely.box(0, 0, 200, 120) - shapely.box(95, -1, 100, 90)
 SITE = replace(Site.of_grid(Grid((24, 40), (5, 5)), None, (20, 20), 40.0), airspace_wkt=REGION.wkt)

@@ -15,7 +15,7 @@ from radiomap_ros.settings.reference import page
 from radiomap_ros.settings.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["nodes cli", "bench", "survey", "sim io", "planning learning", "belief", "site", "settings"]
+LAYERS = ["nodes cli", "bench", "survey", "vehicle", "sim io", "planning learning", "belief", "site", "settings"]
 DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in folders.split()}
 ROS = re.compile(r"(rclpy|launch\w*|ament_\w+|\w+_(msgs|srvs|interfaces)|radiomap_ros\.(msg|srv|nodes))(\.|$)")
 
@@ -43,7 +43,8 @@ def test_imports_point_down_and_only_nodes_know_ros():
 
 
 def test_the_follower_and_the_belief_load_nothing_heavy():
-    modules = ", ".join(f"radiomap_ros.survey.{name}" for name in ("follower", "intake", "logbook", "estimator"))
+    names = ("vehicle.follower", "vehicle.intake", "survey.logbook", "survey.estimator")
+    modules = ", ".join(f"radiomap_ros.{name}" for name in names)
     script = f"import sys, {modules}; print(*{{'torch', 'numba', 'sionna', 'matplotlib'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
 

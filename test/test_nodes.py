@@ -27,8 +27,8 @@ from radiomap_ros.settings.graph import ONBOARD, REFUSED, SIMULATED, SIMULATION
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.survey.locator import datum_of
 from radiomap_ros.survey.processes import Processes
+from radiomap_ros.vehicle.locator import datum_of
 
 GRID = Grid((30, 40), (8.0, 6.0))
 QUICK = {"model.factors": "stationary", "run.busy_share": 0.25}

@@ -9,9 +9,9 @@ from radiomap_ros import Grid, RadiomapError
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey import intake as intake_module
-from radiomap_ros.survey.intake import Heard, Intake
-from radiomap_ros.survey.locator import Locator
+from radiomap_ros.vehicle import intake as intake_module
+from radiomap_ros.vehicle.intake import Heard, Intake
+from radiomap_ros.vehicle.locator import Locator
 
 SITE = Site.of_grid(Grid((10, 10), (50, 50)), datum=Datum(-33.9, 151.2))
 

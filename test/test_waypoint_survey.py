@@ -7,11 +7,11 @@ from fields import random_field
 
 from radiomap_ros.cli.main import main
 from radiomap_ros.planning.prospects import reading_gains
+from radiomap_ros.planning.route import Progress, Reason
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import BUNDLED, World
 from radiomap_ros.site.polyline import length_m
 from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.pilot import Progress, Reason
 from radiomap_ros.survey.rehearsal import Rehearsal
 from radiomap_ros.survey.waypoint_pilot import WaypointPilot
 

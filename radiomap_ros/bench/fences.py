@@ -12,6 +12,7 @@ from radiomap_ros.arrays import Floats
 from radiomap_ros.bench.table import Table
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.planning.legs import readings_along
+from radiomap_ros.planning.route import Progress
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.datum import Datum
@@ -19,7 +20,6 @@ from radiomap_ros.site.fence import Outline, Role, fenced_site
 from radiomap_ros.site.polyline import length_m
 from radiomap_ros.survey.flight_pilot import FlightPilot
 from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.pilot import Progress
 
 SITES = 1000
 FAULT = "FAULT"

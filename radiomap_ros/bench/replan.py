@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.bench.table import Table
 from radiomap_ros.planning.plan import Status
+from radiomap_ros.planning.route import Pilot, Progress, Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.radio import Radio
 from radiomap_ros.sim.world import World
 from radiomap_ros.survey.mission import fly_mission
-from radiomap_ros.survey.pilot import Pilot, Progress, Route
 from radiomap_ros.survey.rehearsal import NOISE_DB, Rehearsal
 
 

@@ -15,11 +15,11 @@ from radiomap_ros.settings.graph import SIMULATED, SIMULATION
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.radio import Radio
 from radiomap_ros.survey.corrected import correction_to_store
-from radiomap_ros.survey.follower import Mode
 from radiomap_ros.survey.logbook import last_entry, write_flight
 from radiomap_ros.survey.mapper import Mapper, belief_of
 from radiomap_ros.survey.processes import Processes
 from radiomap_ros.survey.sites import load_world
+from radiomap_ros.vehicle.follower import Mode
 
 _DEMO = {"planner.distance_m": 4000.0, "vehicle.speed_mps": 12.0, "simulator.speedup": 8.0, "run.busy_share": 0.25}
 _REPORT_S = 3.0

@@ -9,7 +9,7 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.nodes.base import EVERY_SAMPLE, RadiomapNode
 from radiomap_ros.nodes.convert import seconds
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.locator import Locator
+from radiomap_ros.vehicle.locator import Locator
 
 _MOST_SKEW_S = 60.0
 

@@ -16,9 +16,9 @@ from radiomap_ros.nodes.convert import from_batch, from_points, to_points
 from radiomap_ros.nodes.mirror import checksum, to_evidence, to_factors
 from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.follower import Mode
 from radiomap_ros.survey.logbook import Entry, last_entry, log_flight, write_flight
 from radiomap_ros.survey.mapper import Mapper
+from radiomap_ros.vehicle.follower import Mode
 
 _QUIET_S = 3.0  # without readings, after which the last few get new factors too
 _PUBLISH_REST = 9  # times as long as publishing took

@@ -13,8 +13,8 @@ from radiomap_ros.nodes.autopilot import Autopilot
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import from_points, packed, to_points, to_pose
 from radiomap_ros.nodes.sites import site_of
-from radiomap_ros.survey.follower import Follower, Mode
-from radiomap_ros.survey.pilot import Route
+from radiomap_ros.planning.route import Route
+from radiomap_ros.vehicle.follower import Follower, Mode
 
 _PERIOD_S = 0.05
 _SERVICES = {"start": Mode.SURVEYING, "pause": Mode.PAUSED, "end": Mode.RETURNING}

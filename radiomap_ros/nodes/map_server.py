@@ -17,8 +17,8 @@ from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.nodes.worker import Worker
 from radiomap_ros.srv import Query
 from radiomap_ros.survey.answers import answer
-from radiomap_ros.survey.locator import datum_of
 from radiomap_ros.survey.mapper import belief_of
+from radiomap_ros.vehicle.locator import datum_of
 
 if TYPE_CHECKING:
     from radiomap_ros.survey.corrected import CorrectedLayer

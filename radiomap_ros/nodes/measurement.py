@@ -9,7 +9,7 @@ from radiomap_ros.nodes.autopilot import Autopilot
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import seconds, to_batch
 from radiomap_ros.nodes.sites import site_of
-from radiomap_ros.survey.intake import Heard, Intake
+from radiomap_ros.vehicle.intake import Heard, Intake
 
 _RESEND_S = 1.0
 _MOST_AT_ONCE = 200

@@ -13,9 +13,9 @@ from radiomap_ros.nodes.convert import from_points, to_points, to_pose
 from radiomap_ros.nodes.mirror import Feed, Mirror
 from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.nodes.worker import Worker
-from radiomap_ros.survey.follower import Mode
+from radiomap_ros.planning.route import Route
 from radiomap_ros.survey.lookahead import Lookahead, Underway
-from radiomap_ros.survey.pilot import Route
+from radiomap_ros.vehicle.follower import Mode
 
 _FOLLOWER_WAIT_S = 2.0  # after which a planner that runs alone previews a route from home
 _FIRST_PLAN = "making the first plan, which waits for the compiler unless warm_up has been run"

@@ -18,8 +18,8 @@ from radiomap_ros.nodes.convert import from_points, stamp, to_pose
 from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.sim.radio import Radio
 from radiomap_ros.sim.vehicle import Vehicle
-from radiomap_ros.survey.locator import datum_of
 from radiomap_ros.survey.sites import load_world
+from radiomap_ros.vehicle.locator import datum_of
 
 _STEP_S = (0.05, 0.25)  # of simulated time: the least, and the most that a speed-up stretches it to
 _STEPS_PER_S = 30

@@ -12,6 +12,7 @@ from radiomap_ros.planning.certify import Limits, Method, best_route
 from radiomap_ros.planning.halo import HaloSource
 from radiomap_ros.planning.legs import legs_along
 from radiomap_ros.planning.plan import Plan, Status
+from radiomap_ros.planning.route import Progress, Reason, Route
 from radiomap_ros.planning.tour import QUICK, WARM, TourPlanner, need_of, shortened, useful_m
 from radiomap_ros.planning.tour_search import Schedule
 from radiomap_ros.settings.flight import DEFAULT_DISTANCE_M
@@ -19,7 +20,6 @@ from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m, locate, stretch
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.goals import Goals, assess
-from radiomap_ros.survey.pilot import Progress, Reason, Route
 
 _MOST_ROUTE_CELLS = 24
 _PASSES = (0.25, 0.5)  # shares of the budget

@@ -10,11 +10,11 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.channel import Channel
+from radiomap_ros.planning.route import Progress, Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m, points_at
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.pilot import Progress, Route
 from radiomap_ros.survey.pilots import make_pilot
 
 

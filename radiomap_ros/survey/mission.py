@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from radiomap_ros.planning.route import Pilot, Progress, Route
 from radiomap_ros.sim.drone import Drone
 from radiomap_ros.survey.estimator import Estimator
 from radiomap_ros.survey.mapper import Mapper
-from radiomap_ros.survey.pilot import Pilot, Progress, Route
 
 
 def fly_mission(mapper: Mapper, estimator: Estimator, pilot: Pilot, drone: Drone) -> Iterator[Route]:

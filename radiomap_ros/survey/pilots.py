@@ -1,8 +1,8 @@
 """The pilot of each protocol."""
 
+from radiomap_ros.planning.route import Pilot
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.pilot import Pilot
 
 
 def make_pilot(site: Site, settings: Settings) -> Pilot:

@@ -9,11 +9,11 @@ from radiomap_ros.belief.belief import Belief
 from radiomap_ros.planning.certify import Limits
 from radiomap_ros.planning.plan import Plan, Status
 from radiomap_ros.planning.prospects import Prospects
+from radiomap_ros.planning.route import Progress, Reason, Route
 from radiomap_ros.planning.waypoints import plan_route, unmeasured
 from radiomap_ros.settings.planner import PlannerSettings
 from radiomap_ros.site.polyline import length_m, without_repeats
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.pilot import Progress, Reason, Route
 
 READ_SHARE = 0.15  # of the cells: the default budget of readings
 _TRANSIT_SHARE = 0.018  # of the moves; the rest of the protocol's 2% is kept for dead ends

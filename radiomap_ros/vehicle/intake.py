@@ -7,7 +7,7 @@ from typing import NamedTuple
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.readings import LEVEL_LIMIT_DB, LOS_CLEAR, LOS_OBSTRUCTED, LOS_UNKNOWN, Readings
 from radiomap_ros.settings.settings import Settings
-from radiomap_ros.survey.track import MEMORY_S, Track
+from radiomap_ros.vehicle.track import MEMORY_S, Track
 
 MOST_WAITING = 100_000
 _MOST_IN_BATCH = 2000

@@ -8,12 +8,12 @@ import numpy as np
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
+from radiomap_ros.planning.route import Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.battery import Battery
-from radiomap_ros.survey.carrot import Carrot
-from radiomap_ros.survey.pilot import Route
+from radiomap_ros.vehicle.battery import Battery
+from radiomap_ros.vehicle.carrot import Carrot
 
 _LONGEST_STEP_S = 0.5
 _CLIMB_LEAD_M = 2.0

@@ -10,7 +10,7 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.settings.vehicle import VehicleSettings
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.track import Track
+from radiomap_ros.vehicle.track import Track
 
 _SETTLE_S = 3.0
 _FARTHEST_M = 1e7
