@@ -54,6 +54,43 @@ def test_an_access_point_missed_twice_is_below_sensitivity():
     ]
 
 
+def test_an_aborted_scan_is_named_and_says_nothing_of_any_access_point():
+    wifi = Wifi(RadioSettings())
+    wifi.levels(bss(1), 1.0)
+    for _ in range(3):
+        with pytest.raises(RadiomapError, match="aborted"):
+            wifi.levels("scan aborted!\n", 1.0)
+    assert wifi.levels("", 1.0) == []
+
+
+def test_results_that_all_claim_to_be_just_seen_are_put_in_mid_scan():
+    wifi, just_seen = Wifi(RadioSettings()), bss(1, age_ms=0) + bss(2, age_ms=8)
+    assert [level.age_s for level in wifi.levels(just_seen, 3.0)] == [1.5, 1.5]
+    wifi.levels(SCAN, 3.0)  # so this driver does tell them apart
+    assert [level.age_s for level in wifi.levels(just_seen, 3.0)] == [0, 0.008]
+
+
+@pytest.mark.parametrize(("serving", "name"), [("yes", "5gnr-632448-9"), ("no", "5gnr-unknown-9")])
+def test_a_5g_neighbour_without_a_channel_is_kept(serving, name):
+    cells = [
+        f"cell type: 5gnr, serving: {serving}, physical ci: 7, nrarfcn: 632448, rsrp: -88.000000",
+        "cell type: 5gnr, serving: no, physical ci: 9, rsrp: -99.000000",
+    ]
+    assert Modem.levels(json.dumps({"modem": {"generic": {"cell-info": cells}}}))[1] == Level(name, -99)
+
+
+@pytest.mark.parametrize(
+    ("complaint", "hint"),
+    [("Core.Unauthorized: PolicyKit authorization failed", "ssh"), ("Core.Unsupported: Cannot get cell info", "1.22")],
+)
+def test_a_modem_that_refuses_gets_a_remedy(tmp_path, monkeypatch, complaint, hint):
+    (tmp_path / "mmcli").write_text(f"#!/bin/sh\necho '{complaint}' >&2; exit 1\n")
+    (tmp_path / "mmcli").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    with pytest.raises(RadiomapError, match=hint):
+        Modem(RadioSettings()).scan()
+
+
 def test_a_cell_keeps_its_name_whether_or_not_it_serves():
     levels = [Level("lte-6300-1A4", -91.5), Level("lte-6300-2F", -104), Level("5gnr-632448-7", -88)]
     assert Modem.levels(CELL_INFO) == levels

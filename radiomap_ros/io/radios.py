@@ -13,6 +13,11 @@ from radiomap_ros.settings.radio import RadioSettings
 _TIMEOUT_S = 30
 _MISSES = 2  # scans in a row before an access point counts as below sensitivity: one may just lose its beacon
 _MOST_KNOWN = 256
+_JUST_SEEN_S = 0.1
+_MODEM_HINTS = {  # by a word of mmcli's complaint
+    "authoriz": "grant polkit's org.freedesktop.ModemManager1.Device.Control to this user; a login over ssh lacks it",
+    "supported": "cell information needs ModemManager 1.20 for an MBIM modem, and 1.22 for a QMI one",
+}
 # For each cell type: the fields that name a cell, which neighbours report too, and the field of its level.
 _CELL_FIELDS = {
     "lte": (("earfcn", "physical ci"), "rsrp"),
@@ -34,6 +39,7 @@ class Wifi:
     def __init__(self, settings: RadioSettings) -> None:
         self._settings = settings
         self._misses: dict[str, int] = {}
+        self._tells_ages = False  # the Raspberry Pi's brcmfmac calls every result just seen when the scan ends
 
     def scan(self) -> list[Level]:
         channels = ["freq", *map(str, self._settings.frequencies_mhz)] if self._settings.frequencies_mhz else []
@@ -43,6 +49,8 @@ class Wifi:
 
     def levels(self, text: str, lasted_s: float) -> list[Level]:
         """`iw` also lists what the kernel remembers of earlier scans. Those entries are no readings."""
+        if re.search(r"^scan aborted!", text, re.MULTILINE):
+            raise RadiomapError("the Wi-Fi scan was aborted: is another program scanning or connecting?")
         heard = []
         for block in re.split(r"^(?=BSS )", text, flags=re.MULTILINE):
             bssid = re.match(r"BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", block)
@@ -51,6 +59,9 @@ class Wifi:
             age_s = int(seen[1]) / 1000 if seen else lasted_s / 2
             if bssid and signal and age_s <= lasted_s and self._wanted(block):
                 heard.append(Level(bssid[1], float(signal[1]), age_s))
+        self._tells_ages |= any(level.age_s > _JUST_SEEN_S for level in heard)
+        if not self._tells_ages:
+            heard = [level._replace(age_s=lasted_s / 2) for level in heard]
         self._misses = {name: misses + 1 for name, misses in self._misses.items()}
         for level in heard:
             if level.transmitter in self._misses or len(self._misses) < _MOST_KNOWN:
@@ -71,15 +82,23 @@ class Modem:
         self._settings = settings
 
     def scan(self) -> list[Level]:
-        return self.levels(_output("mmcli", f"--modem={self._settings.modem}", "--get-cell-info", "--output-json"))
+        try:
+            text = _output("mmcli", f"--modem={self._settings.modem}", "--get-cell-info", "--output-json")
+        except RadiomapError as error:
+            hints = [hint for word, hint in _MODEM_HINTS.items() if word in str(error).lower()]
+            raise RadiomapError("; ".join([str(error), *hints])) from None
+        return self.levels(text)
 
     @staticmethod
     def levels(text: str) -> list[Level]:
+        """MBIM gives no channel for a 5G neighbour, which is taken to share that of the serving 5G cell."""
         try:
-            cells = json.loads(text)["modem"]["generic"]["cell-info"]
+            listed = json.loads(text)["modem"]["generic"]["cell-info"]
+            cells = [dict(item.split(": ", 1) for item in cell.split(", ")) for cell in listed]
+            serving = (cell["nrarfcn"] for cell in cells if cell.get("serving") == "yes" and "nrarfcn" in cell)
+            assumed = {"nrarfcn": next(serving, "unknown")}
             levels = []
-            for cell in cells:
-                fields = dict(item.split(": ", 1) for item in cell.split(", "))
+            for fields in (assumed | cell for cell in cells):
                 names, level = _CELL_FIELDS.get(fields["cell type"], ((), ""))
                 if {*names, level} <= fields.keys() and float(fields[level]) < 0:  # some modems say 0 for unknown
                     levels.append(Level("-".join(fields[key] for key in ("cell type", *names)), float(fields[level])))
