@@ -1,4 +1,4 @@
-"""The nodes of a real survey, beside MAVROS. Give `site.fence:=FILE` or `params:=FILE`."""
+"""The nodes of a real survey. Give `site.fence:=FILE` or `params:=FILE`."""
 
 from radiomap_ros.nodes.launching import describe
 from radiomap_ros.settings.graph import ONBOARD

@@ -1,7 +1,8 @@
 # Where the follower stands.
 std_msgs/Header header
 string mode                     # waiting, surveying, paused, returning or finished
-string reason                   # why it is not flying a survey route
+string reason                   # why it holds, returns or has finished; empty while it surveys
+string code                     # the same for programs, such as PILOT or BATTERY
 float64 flown_m
 geometry_msgs/Point[] behind    # the last few corners flown
 float64[] behind_m              # the distance flown at each
@@ -9,3 +10,7 @@ geometry_msgs/Point[] ahead     # from the setpoint to where the next route must
 int64 ticket                    # that the next route must carry
 float64 range_m                 # what the battery allows from here, its reserve kept; NaN until it reports
 Certificate route               # the one last taken up
+geometry_msgs/Point take_off    # of this flight
+string fence                    # where the autopilot's own fence allows flight, as WKT; empty if anywhere
+float64 clock_s                 # the follower's time, which runs at the autopilot's pace
+string memory                   # JSON that the journal keeps for a restarted follower

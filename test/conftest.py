@@ -7,19 +7,21 @@ import pytest
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that spin while waiting for each other crawl on a busy machine
+OPTIONAL = {"needs_ros2", "sitl"}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail if a test is skipped, unless it needs `ros2`")
+    parser.addoption("--no-skips", action="store_true", help="fail on a skip, unless the test needs `ros2` or SITL")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs_ros2: runs only where the `ros2` command is installed")
+    config.addinivalue_line("markers", "sitl: flies the simulator that RADIOMAP_ARDUPILOT or RADIOMAP_PX4 names")
 
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    skipped = [report.nodeid for report in reporter.stats.get("skipped", []) if "needs_ros2" not in report.keywords]
+    skipped = [report.nodeid for report in reporter.stats.get("skipped", []) if not OPTIONAL & set(report.keywords)]
     if skipped and session.config.getoption("--no-skips"):
         reporter.write_line(f"\nskipped, but must run here: {', '.join(skipped)}", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

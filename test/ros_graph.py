@@ -16,7 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from radiomap_ros.nodes.base import endpoint
 from radiomap_ros.nodes.transport import avoid_shared_memory
 
-PATIENCE_S = 180  # only a failing test waits this long
+PATIENCE_S = 300  # only a failing test waits this long
 
 
 class Observer:

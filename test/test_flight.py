@@ -13,7 +13,8 @@ from radiomap_ros.bench.lawn_mower import lawn_mower
 from radiomap_ros.planning.certify import best_route
 from radiomap_ros.planning.legs import legs_along, readings_along
 from radiomap_ros.planning.plan import Status
-from radiomap_ros.planning.route import Progress, Reason
+from radiomap_ros.planning.reasons import Hold, Stop
+from radiomap_ros.planning.route import Progress
 from radiomap_ros.settings.flight import FlightSettings
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.airspace import Airspace
@@ -80,12 +81,12 @@ def test_the_chosen_legs_are_the_best_of_their_family_by_brute_force(seed):
 def test_no_flight_over_a_random_site_breaks_a_rule():
     endings = [fly_random_site(seed) for seed in range(48)]
     assert not [ending for ending in endings if ending.startswith(FAULT)]
-    assert {Reason.DISTANCE, Reason.BATTERY, Reason.COVERED} <= set(endings)
+    assert {Stop.DISTANCE, Stop.BATTERY, Stop.COVERED} <= set(endings)
 
 
 def test_the_budget_is_spent_but_for_its_reserve_and_a_flight_repeats():
     (track, reason, _), (again, *_) = fly(pilot_of(reserve=0.1)), fly(pilot_of(reserve=0.1))
-    assert reason is Reason.DISTANCE and 870 < length_m(track) <= 900
+    assert reason is Stop.DISTANCE and 870 < length_m(track) <= 900
     assert np.array_equal(track, again)
 
 
@@ -105,17 +106,17 @@ def test_revisions_may_arrive_late_from_another_thread():
 @pytest.mark.parametrize("later_m", [0.0, np.nan])
 def test_a_failing_or_unknown_battery_sends_the_vehicle_straight_home(later_m):
     track, reason, _ = fly(pilot_of(), battery=lambda flown_m: 5000 if flown_m < 200 else later_m)
-    assert reason is Reason.BATTERY and length_m(track) < 520
+    assert reason is Stop.BATTERY and length_m(track) < 520
 
 
 def test_a_range_that_grows_is_used():
     track, reason, _ = fly(pilot_of(), lambda *_: None, lambda flown_m: 300 if flown_m < 100 else 5000)
-    assert reason is Reason.DISTANCE and length_m(track) > 950
+    assert reason is Stop.DISTANCE and length_m(track) > 950
 
 
 def test_a_flight_ends_at_its_target_uncertainty():
     track, reason, belief = fly(pilot_of(distance_m=3000, target_std_db=5.0))
-    assert reason is Reason.TARGET and length_m(track) < 2700
+    assert reason is Stop.TARGET and length_m(track) < 2700
     assert np.mean(belief.posterior().std_db[0][~WALL] ** 2) <= 5.0**2
 
 
@@ -129,9 +130,9 @@ def test_a_threshold_weights_the_boundary_of_coverage():
 @pytest.mark.parametrize(
     ("progress", "reason"),
     [
-        (Progress((84, 30), 300), Reason.OUTSIDE),
-        (Progress((np.nan, 0), 300), Reason.NO_POSITION),
-        (Progress(SITE.home_m, 0, np.nan), Reason.GROUNDED),
+        (Progress((84, 30), 300), Hold.OUTSIDE),
+        (Progress((np.nan, 0), 300), Hold.NO_POSITION),
+        (Progress(SITE.home_m, 0, np.nan), Hold.GROUNDED),
     ],
 )
 def test_a_hold_names_its_reason(progress, reason):
@@ -149,9 +150,7 @@ def test_the_survey_goes_on_from_wherever_the_vehicle_was_moved_even_within_the_
     assert SITE.airspace.allows(points[1:-1], points[2:]).all() and length_m(points) > 55
 
 
-@pytest.mark.parametrize(
-    ("distance_m", "reason"), [(150, Reason.OUT_OF_REACH), (280, Reason.OUT_OF_REACH), (450, None)]
-)
+@pytest.mark.parametrize(("distance_m", "reason"), [(150, Stop.OUT_OF_REACH), (280, Stop.OUT_OF_REACH), (450, None)])
 def test_an_area_behind_a_wall_is_visited_or_named_out_of_reach(distance_m, reason):
     weights = np.zeros(GRID.shape)
     weights[:4, 17:21] = 1

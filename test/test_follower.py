@@ -1,165 +1,321 @@
-"""The follower, flying a vehicle with inertia around a thin wall."""
+"""The follower, over MAVLink, on both makes of the simulated autopilot."""
 
-import math
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import shapely
+from rig import BEYOND_WALL_M, HOME_M, Errand, Rig
 
-from radiomap_ros import Grid, RadiomapError
+from radiomap_ros import RadiomapError
+from radiomap_ros.bench.follower import fly_random_site
+from radiomap_ros.planning.reasons import Hold, Stop
 from radiomap_ros.planning.route import Route
-from radiomap_ros.settings.settings import Settings
-from radiomap_ros.site.polyline import length_m
-from radiomap_ros.site.site import Site
-from radiomap_ros.survey.lookahead import Lookahead, Underway
-from radiomap_ros.vehicle.battery import Battery
-from radiomap_ros.vehicle.follower import Follower, Mode
+from radiomap_ros.sim.flight_stack import FlightMode
+from radiomap_ros.sim.multirotor import Airframe
+from radiomap_ros.vehicle.follower import Record
+from radiomap_ros.vehicle.orders import Mode
+from radiomap_ros.vehicle.plane import points
 
-REGION = shapely.box(0, 0, 200, 120) - shapely.box(95, -1, 100, 90)
-SITE = replace(Site.of_grid(Grid((24, 40), (5, 5)), None, (20, 20), 40.0), airspace_wkt=REGION.wkt)
-BEYOND_WALL = (120.0, 20.0)
-STEP_S = 0.1
+both = pytest.mark.parametrize("make", ["ardupilot", "px4"])
+SETPOINT = "SET_POSITION_TARGET_LOCAL_NED"
 
 
-class Flight:
-    """The planner's part is played by the shortest legal path to `goal_m`."""
-
-    def __init__(self, changes=None, lag_s=0.0, height_m=40.0):
-        self.follower = Follower(SITE, Settings().changed({"vehicle.autostart": True, **(changes or {})}))
-        self.follower.resume(Mode.WAITING, "", np.array(SITE.home_m, float), 0.0)
-        self.position_m, self.velocity = np.array([*SITE.home_m, height_m]), np.zeros(3)
-        self.origin_m, self.lag_s, self.now_s = np.array([7.0, -3, 1]), lag_s, 0.0
-        self.goal_m, self.charge, self.located, self.obeys = BEYOND_WALL, 1.0, True, True
-        self.track_m, self.setpoints_m = [], []
-
-    def fly(self, seconds):
-        follower = self.follower
-        for _ in range(round(seconds / STEP_S)):
-            self.now_s += STEP_S
-            follower.battery.report("", self.charge, follower.carrot.flown_m)
-            if self.goal_m and SITE.airspace.contains(end_m := follower.carrot.path_m[-1]):
-                arrived = math.dist(end_m, self.goal_m) < 1e-6
-                route = Route(end_m[None] if arrived else SITE.airspace.path(end_m, self.goal_m), final=arrived)
-                follower.offer(self.now_s, follower.ticket, route)
-            local_m = follower.step(
-                self.now_s, self.position_m - self.origin_m, self.origin_m if self.located else None
-            )
-            self.setpoints_m.append(local_m + self.origin_m)
-            way_m = (self.setpoints_m[-1] - self.position_m) * self.obeys
-            self.velocity += (0.95 * way_m - self.velocity) * STEP_S / max(self.lag_s, STEP_S)
-            self.position_m = self.position_m + self.velocity * STEP_S
-            self.track_m.append(self.position_m)
-        return follower
-
-    def outside_m(self):
-        return shapely.distance(REGION, shapely.points(np.array(self.track_m)[:, :2])).max()
+@both
+def test_it_reaches_its_speed_and_takes_corners_gently(make):
+    drone = Rig(make).start()
+    drone.finishes(Stop.COVERED)
+    assert min(abs(np.array(drone.track_m) - BEYOND_WALL_M)) < 9
+    assert 7.8 < drone.top_speed_mps() < 8.5 and max(drone.tilts_deg) < 25 and drone.outside_m() < 1.5
+    setpoints = drone.heard(SETPOINT)
+    accelerations = np.array([complex(setpoint.afx, setpoint.afy) for setpoint in setpoints])
+    assert max(abs(complex(setpoint.vx, setpoint.vy)) for setpoint in setpoints) <= 8 + 1e-4
+    assert abs(accelerations).max() <= 2.2 + 1e-2 and abs(np.diff(accelerations)).max() / 0.1 < 11
+    assert {round(setpoint.yaw, 3) for setpoint in setpoints if not setpoint.type_mask & 1024} == {0.5}
 
 
-@pytest.mark.parametrize(("lag_s", "slack_m"), [(0, 0.1), (0.4, 1.5)])
-def test_it_flies_around_the_wall_within_the_speed_limit(lag_s, slack_m):
-    flight = Flight(lag_s=lag_s)
-    follower = flight.fly(50)
-    assert follower.mode is Mode.FINISHED and flight.position_m == pytest.approx([*BEYOND_WALL, 40], abs=0.1)
-    assert flight.outside_m() < slack_m
-    assert np.linalg.norm(np.diff(flight.setpoints_m, axis=0)[:, :2], axis=1).max() <= 8 * STEP_S + 1e-9
-    assert follower.carrot.flown_m == pytest.approx(length_m(SITE.airspace.path(SITE.home_m, BEYOND_WALL)))
+@both
+@pytest.mark.parametrize("from_deg", [0, 90, 180, 270])
+def test_a_heavy_craft_at_speed_in_a_wind_keeps_out_of_half_the_margin(make, from_deg):
+    changes = {"vehicle.speed_mps": 12, "simulator.wind_mps": 8, "simulator.wind_from_deg": from_deg}
+    goals_m = (300 + 0.1j, 600 + 0.1j, 600 + 199.9j, 0.1 + 199.9j, 0.1 + 0.1j)  # along the rim
+    drone = Rig(make, changes | {"simulator.gps_error_m": 1.5}, goals_m, airframe=Airframe(2.5, 18)).start()
+    drone.finishes(Stop.COVERED, 900)
+    assert drone.outside_m() < 2.5
 
 
-def test_it_climbs_before_it_sets_off():
-    flight = Flight(height_m=0)
-    assert "altitude" in flight.fly(10).reason and flight.position_m[:2] == pytest.approx(SITE.home_m)
-    assert flight.fly(60).mode is Mode.FINISHED and flight.position_m[2] == pytest.approx(40, abs=0.1)
+@pytest.mark.parametrize("seed", range(5000, 5010))
+def test_a_flight_over_a_random_site_gets_home_with_its_reserve(seed):
+    flight = fly_random_site(seed)
+    assert not flight.stranded and flight.over_reserve > -2 and flight.into_margin < 0.5
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_wherever_a_pilot_leaves_it_no_segment_leaves_the_airspace(seed):
-    rng, flight = np.random.default_rng(seed), Flight()
-    flight.fly(rng.uniform(6, 20))
-    left_m = flight.position_m[:2] + rng.uniform(-25, 25, 2) if seed % 2 else rng.uniform((88, 40), (107, 95))
-    flight.position_m, flight.track_m = np.r_[left_m, 40], []
-    follower, off_m = flight.fly(55), REGION.distance(shapely.Point(left_m))
-    assert flight.outside_m() <= max(off_m + 1e-6, 0.1)
-    if off_m > 2:
-        assert follower.reason == "outside the airspace" and flight.position_m[:2] == pytest.approx(left_m)
+@both
+def test_it_climbs_before_it_sets_off(make):
+    drone = Rig(make, height_m=8).start()
+    drone.fly(10)
+    assert drone.follower.reason is Hold.CLIMBING and abs(drone.craft.position_m - HOME_M) < 0.1
+    drone.finishes(Stop.COVERED)
+    assert drone.craft.height_m == pytest.approx(40, abs=0.2)
+
+
+@both
+def test_after_a_landing_it_needs_a_new_start_and_comes_back_to_the_new_take_off_point(make):
+    drone = Rig(make, {"vehicle.autostart": True})
+    drone.hand_over()
+    drone.fly(12)
+    drone.land()
+    landed_m, flown_m = drone.craft.estimate_m, drone.follower.trajectory.flown_m
+    with pytest.raises(RadiomapError, match="take off first"):
+        drone.follower.command(Mode.SURVEYING)
+    drone.hand_over()
+    assert drone.stack.arm(True) and drone.stays_put() and drone.craft.height_m == 0
+    drone.stack.arm(False)
+    drone.take_off()
+    drone.hand_over()
+    assert drone.stays_put() and drone.follower.reason is Hold.LANDED and abs(landed_m - HOME_M) > 40
+    drone.planner = Errand(BEYOND_WALL_M)
+    drone.start().finishes(Stop.COVERED, home_m=landed_m)
+    assert drone.follower.trajectory.flown_m > flown_m + 200
+
+
+@both
+def test_a_node_that_returns_in_the_air_resumes_alone(make):
+    drone = Rig(make).start()
+    drone.fly(15)
+    record = drone.follower.record()
+    drone.vehicle.step(5)
+    drone.restart(record)
+    drone.hand_over()
+    drone.finishes(Stop.COVERED)
+
+
+@both
+@pytest.mark.parametrize("meanwhile", ["landing", "reboot", "long absence", "host reboot", "old journal"])
+def test_a_node_that_returns_after_anything_else_waits(make, meanwhile):
+    drone = Rig(make, {"vehicle.autostart": True}).start()
+    drone.fly(15)
+    record = drone.follower.record()
+    drone.stack.select(FlightMode.HOLD)
+    if meanwhile == "landing":
+        drone.land()
+    elif meanwhile == "reboot":
+        drone.vehicle.reboot()
+    elif meanwhile == "long absence":
+        drone.fly(40)
+    elif meanwhile == "host reboot":
+        memory = json.loads(record.memory)
+        memory["sortie"]["seen"][2] = "another boot"
+        record = record._replace(memory=json.dumps(memory))
     else:
-        assert follower.mode is Mode.FINISHED
+        record = Record(Mode.SURVEYING, None, record.at_m, record.flown_m)
+    drone.restart(record)
+    drone.fly(10)
+    if meanwhile == "landing":
+        drone.take_off()
+    drone.hand_over()
+    assert drone.stays_put() and (drone.mode, drone.follower.reason) == (Mode.WAITING, Hold.LANDED)
 
 
-def test_the_setpoint_keeps_to_a_vehicle_that_a_pilot_flies_and_the_distance_counts():
-    flight = Flight()
-    flight.obeys = False
-    for _ in range(60):
-        flight.position_m = flight.position_m + np.array([0, 1, 0])
-        flight.fly(0.2)
-        assert math.dist(flight.setpoints_m[-1], flight.position_m) < 13
-    assert flight.follower.carrot.flown_m > 55
+@both
+def test_a_reboot_of_the_autopilot_alone_needs_a_new_start(make):
+    drone = Rig(make).start()
+    drone.fly(15)
+    drone.vehicle.reboot()
+    drone.vehicle.origin_m = (-40, 25, 0)
+    drone.fly(15)
+    drone.hand_over()
+    assert drone.stays_put() and drone.follower.reason is Hold.LANDED
 
 
-def test_a_route_through_the_wall_or_for_another_start_is_not_flown():
-    flight = Flight()
-    flight.goal_m, follower = None, flight.follower
-    assert not follower.offer(0, follower.ticket - 1, Route(np.array([SITE.home_m, (30, 30)], float)))
-    for points_m in ([SITE.home_m, BEYOND_WALL], [(50, 50), (60, 60)], [SITE.home_m, (np.nan, 0)]):
-        follower.offer(flight.now_s, follower.ticket, Route(np.array(points_m, float)))
-        assert flight.fly(1).reason == "the route leaves the airspace" and follower.carrot.flown_m == 0
+def test_ardupilot_gets_no_setpoint_until_its_take_off_is_over_nor_while_paused():
+    drone = Rig("ardupilot", height_m=0)
+    drone.stack.select(FlightMode.GUIDED)
+    assert drone.stack.arm(True) and drone.stack.take_off(55)
+    drone.fly(3)
+    drone.follower.command(Mode.SURVEYING)
+    assert drone.fly(40, lambda: drone.craft.height_m > 54) and drone.follower.reason is Hold.TAKING_OFF
+    assert not drone.heard(SETPOINT)
+    drone.fly(25)
+    drone.follower.command(Mode.PAUSED)
+    drone.fly(8)
+    count = len(drone.frames)
+    drone.stack.go_to(60 + 60j)
+    drone.fly(30)
+    assert abs(drone.craft.position_m - (60 + 60j)) < 0.5 and not drone.heard(SETPOINT, count)
 
 
+def test_px4_gets_a_steady_stream_that_commands_no_motion_while_the_pilot_flies():
+    drone = Rig("px4", height_m=0)
+    drone.take_off(20)
+    drone.stack.go_to(70 + 90j)
+    drone.fly(20)
+    setpoints = drone.heard(SETPOINT)
+    assert all(
+        setpoint.type_mask & 7 == 7 and (setpoint.vx, setpoint.vy, setpoint.vz) == (0, 0, 0) for setpoint in setpoints
+    )
+    assert np.diff([setpoint.time_boot_ms for setpoint in setpoints[3:]]).max() <= 250
+
+
+def test_a_waiting_px4_keeps_the_height_at_which_it_was_handed_over():
+    drone = Rig("px4", height_m=0)
+    drone.take_off(1.9)
+    drone.hand_over()
+    assert drone.stays_put() and drone.craft.height_m == pytest.approx(1.9, abs=0.3)
+
+
+@both
+@pytest.mark.parametrize("offered", [True, False])
+def test_the_pilots_switch_in_the_air_is_a_start_if_asked_for(make, offered):
+    drone = Rig(make, {"vehicle.start_on_switch": offered}, height_m=0)
+    drone.hand_over()  # on the ground, it is none
+    drone.take_off()
+    assert drone.stays_put()
+    drone.stack.select(FlightMode.HOLD)
+    drone.fly(1)
+    drone.hand_over()
+    assert drone.mode is (Mode.SURVEYING if offered else Mode.WAITING)
+
+
+def test_the_mode_coming_back_after_a_failsafe_is_no_start():
+    drone = Rig("px4", {"vehicle.start_on_switch": True})
+    drone.stack.failsafe = True
+    drone.fly(2)
+    drone.hand_over()
+    assert drone.mode is Mode.WAITING
+
+
+@both
 @pytest.mark.parametrize(
-    ("fault", "value", "reason"), [("located", False, "the position is stale"), ("goal_m", None, "the route is stale")]
+    ("left_m", "returns"), [(93 + 60j, True), (102 + 60j, True), (97.5 + 60j, False), (60 - 9j, False)]
 )
-def test_it_holds_while_the_pose_or_route_is_stale_and_then_goes_on(fault, value, reason):
-    flight = Flight({"vehicle.speed_mps": 5})
-    flight.fly(3)
-    before = getattr(flight, fault)
-    setattr(flight, fault, value)
-    assert flight.fly(18).reason == reason
-    held_m = flight.position_m
-    flight.fly(5)
-    assert flight.position_m == pytest.approx(held_m, abs=0.05)
-    setattr(flight, fault, before)
-    assert flight.fly(50).mode is Mode.FINISHED
+def test_from_the_margin_it_steps_back_and_from_beyond_the_fence_it_holds(make, left_m, returns):
+    drone = Rig(make).start()
+    drone.fly(8)
+    drone.stack.select(FlightMode.HOLD)
+    drone.stack.go_to(left_m)
+    drone.fly(30)
+    assert drone.follower.reason is Hold.PILOT
+    drone.planner, count = None, len(drone.track_m)
+    drone.hand_over()
+    drone.follower.command(Mode.RETURNING)
+    if returns:
+        drone.finishes(Stop.USER)
+        assert drone.outside_m(count) < 3.2
+    else:
+        assert drone.stays_put() and drone.follower.reason is Hold.OUTSIDE
 
 
-def test_pause_holds_and_start_goes_on():
-    flight = Flight({"vehicle.autostart": False})
+@both
+def test_a_gust_that_throws_it_past_the_fence_does_not_strand_it(make):
+    drone = Rig(make, goals_m=[60 + 0.1j, 10 + 0.1j]).start()
+    drone.fly(7)
+    drone.craft.velocity_mps -= 14j
+    drone.finishes(Stop.COVERED)
+    assert drone.outside_m() > 5
+
+
+@both
+def test_a_pilots_detour_counts_as_flown(make):
+    drone = Rig(make).start()
+    drone.fly(3)
+    drone.stack.select(FlightMode.HOLD)
+    drone.stack.go_to(20 + 190j)
+    drone.fly(40)
+    assert 160 < drone.follower.trajectory.flown_m < 185
+
+
+def test_a_route_through_the_wall_from_elsewhere_or_without_a_legal_way_home_is_not_flown():
+    drone = Rig("px4").start()
+    drone.planner, follower = None, drone.follower
+    drone.fly(1)
+    start, home = points([follower.trajectory.end_m])[0], follower.homing.area.home_m
+    near, far = (60, 60), (130, 20)
+    legal = Route(np.array([start, near], float), way_home_m=np.array([near, home], float))
+    assert not follower.offer(follower.routes.ticket - 1, legal)
+    around = [start, (80, 160), (115, 160), far]
+    for corners, way in [
+        ([start, far], [far, (115, 160), (80, 160), home]),
+        ([(50, 50), near], [near, home]),
+        (around, [far, home]),
+    ]:
+        follower.offer(follower.routes.ticket, Route(np.array(corners, float), way_home_m=np.array(way, float)))
+        assert drone.stays_put(2) and follower.reason is Hold.ILLEGAL_ROUTE
+    for broken in (
+        replace(legal, points_m=np.array([start, (np.nan, 0)])),
+        replace(legal, way_home_m=np.empty((0, 2))),
+    ):
+        follower.offer(follower.routes.ticket, broken)
+        assert drone.stays_put(2) and follower.reason is Hold.ILLEGAL_ROUTE
+    follower.offer(follower.routes.ticket, legal)
+    assert not drone.stays_put(3)
+
+
+@both
+@pytest.mark.parametrize(
+    ("muted", "hold"), [("GLOBAL_POSITION_INT", Hold.STALE_POSITION), ("HEARTBEAT", Hold.NO_AUTOPILOT)]
+)
+def test_it_brakes_along_its_route_while_reports_are_missing_and_then_goes_on(make, muted, hold):
+    drone = Rig(make).start()
+    drone.fly(15)
+    drone.vehicle.muted = {muted}
+    drone.fly(12)
+    assert drone.follower.reason is hold and drone.stays_put(5)
+    drone.vehicle.muted = set()
+    drone.finishes(Stop.COVERED)
+    assert drone.outside_m() < 2.5
+
+
+@both
+def test_a_moved_origin_does_not_move_the_vehicle(make):
+    drone = Rig(make).start()
+    drone.fly(15)
+    drone.vehicle.origin_m = (40, 30, 5)
+    drone.finishes(Stop.COVERED)
+    assert drone.outside_m() < 2.5 and np.ptp(drone.heights_m) < 1
+
+
+@both
+def test_pause_holds_and_start_goes_on(make):
+    drone = Rig(make)
     with pytest.raises(RadiomapError, match="no survey is under way"):
-        flight.follower.command(Mode.PAUSED)
-    assert flight.fly(2).carrot.flown_m == 0
-    flight.follower.command(Mode.SURVEYING)
-    flown_m = flight.fly(5).carrot.flown_m
-    flight.follower.command(Mode.PAUSED)
-    assert flight.fly(10).carrot.flown_m == flown_m > 20
-    flight.follower.command(Mode.SURVEYING)
-    assert flight.fly(40).mode is Mode.FINISHED
+        drone.follower.command(Mode.PAUSED)
+    drone.start().fly(10)
+    drone.follower.command(Mode.PAUSED)
+    drone.fly(8)
+    assert drone.stays_put() and drone.follower.reason is Hold.PAUSED
+    drone.start().finishes(Stop.COVERED)
 
 
-@pytest.mark.parametrize("charge", [math.nan, -0.01, 80.0])
-def test_it_does_not_set_off_on_an_unknown_charge(charge):
-    flight = Flight()
-    flight.charge = charge
-    assert flight.fly(3).reason == "the battery's charge is unknown" and flight.follower.carrot.flown_m == 0
-    tethered = Flight({"vehicle.range_m": 0})
-    tethered.charge = charge
-    assert tethered.fly(3).carrot.flown_m > 0
+@both
+def test_a_silent_planner_leaves_it_its_own_way_home(make):
+    drone = Rig(make, goals_m=[BEYOND_WALL_M, 400 + 50j]).start()
+    drone.fly(2)
+    drone.planner = None
+    assert drone.fly(100, lambda: drone.follower.reason is Hold.STALE_ROUTE)
+    drone.finishes(Stop.NO_PLANNER)
+    assert drone.outside_m() < 1.5
 
 
-def test_the_range_keeps_a_reserve_follows_the_weakest_pack_and_ends_with_the_reports():
-    battery = Battery(Settings().vehicle)
-    battery.report("id0", 0.75, 0)
-    assert battery.range_m(100) == pytest.approx(0.5 * 10_000 - 100)
-    battery.report("id0", 0.55, 1000)  # twice the configured consumption
-    battery.report("id1", 0.9, 1000)
-    assert battery.range_m(1000) == pytest.approx(0.3 * 5000)
-    battery.report("id0", math.nan, 1000)
-    battery.age(16)
-    assert battery.range_m(1000) == 0
+def test_rejected_setpoints_get_a_reason_and_then_a_way_home():
+    drone = Rig("ardupilot", goals_m=[20 + 190j, 60 + 190j] * 3).start()
+    drone.stack.fence.radius_m = 80  # which none of its parameters shows
+    assert drone.fly(60, lambda: drone.follower.reason is Hold.NOT_FOLLOWING)
+    drone.finishes(Stop.STALLED)
+    assert "Survey holds: the autopilot is not following" in [text.text for text in drone.heard("STATUSTEXT")]
 
 
-@pytest.mark.parametrize("protocol", ["flight", "paper"])
-def test_a_spent_battery_brings_a_legal_way_home_from_the_end_of_the_route(protocol):
-    pilot = Lookahead(SITE, Settings().changed({"planner.protocol": protocol}))
-    ahead_m, none = np.array([(152.5, 22.5), (122.5, 22.5)]), np.empty((0, 2))
-    route = pilot.next_route({}, Underway(ahead_m, 500.0, 100.0, ahead_m, none))
-    assert route.final and route.points_m[[0, -1]] == pytest.approx(np.array([ahead_m[-1], SITE.home_m]))
-    assert REGION.covers(shapely.LineString(route.points_m))
+def test_a_ceiling_under_the_survey_altitude_is_named():
+    drone = Rig("ardupilot", height_m=0)
+    drone.vehicle.parameters |= {"FENCE_ENABLE": 1, "FENCE_ALT_MAX": 30}
+    drone.take_off()
+    assert drone.start().stays_put() and drone.follower.reason is Hold.AUTOPILOT_FENCE
+
+
+@both
+def test_it_comes_to_rest_on_its_route_before_the_node_ends(make):
+    drone = Rig(make).start()
+    drone.fly(16)
+    drone.follower.closing = True
+    assert drone.fly(8, lambda: not drone.follower.moving)
+    assert abs(drone.craft.velocity_mps) < 0.5 and drone.outside_m() < 1.5

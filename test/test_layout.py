@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from radiomap_ros import RadiomapError
+from radiomap_ros.planning.reasons import Hold, Stop
 from radiomap_ros.settings.graph import DRIVERS, SIMULATED, TOPICS
 from radiomap_ros.settings.reference import page
 from radiomap_ros.settings.settings import Settings
@@ -43,7 +44,7 @@ def test_imports_point_down_and_only_nodes_know_ros():
 
 
 def test_the_follower_and_the_belief_load_nothing_heavy():
-    names = ("vehicle.follower", "vehicle.intake", "survey.logbook", "survey.estimator")
+    names = ("vehicle.companion", "vehicle.intake", "survey.logbook", "survey.estimator")
     modules = ", ".join(f"radiomap_ros.{name}" for name in names)
     script = f"import sys, {modules}; print(*{{'torch', 'numba', 'sionna', 'matplotlib'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
@@ -60,6 +61,11 @@ def test_the_reference_pages_are_current():
     assert not [
         topic for topic in TOPICS.values() if f"| `{topic.name}` | `{topic.type}` | {topic.qos} |" not in topics
     ]
+
+
+def test_the_manual_explains_every_hold_and_stop():
+    manual = (ROOT / "docs" / "follower.md").read_text()
+    assert not [reason for reason in (*Hold, *Stop) if f"| `{reason.name}` | {reason} |" not in manual]
 
 
 def test_the_rviz_file_shows_latched_topics_from_the_table():

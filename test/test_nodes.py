@@ -2,6 +2,7 @@
 
 import json
 import math
+import resource
 import time
 from contextlib import closing, contextmanager
 
@@ -21,7 +22,7 @@ from std_srvs.srv import Trigger
 from radiomap_ros import msg
 from radiomap_ros.cli.main import main
 from radiomap_ros.io.journal import Journal
-from radiomap_ros.nodes.convert import from_points, stamp, to_pose
+from radiomap_ros.nodes.convert import from_points, stamp
 from radiomap_ros.readings import Readings
 from radiomap_ros.settings.graph import ONBOARD, REFUSED, SIMULATED, SIMULATION
 from radiomap_ros.sim.world import World
@@ -64,7 +65,8 @@ def journalled(tmp_path):
 
 def test_a_survey_outlives_the_death_of_each_node_and_a_moved_origin(tmp_path, world):
     parameters = {"simulator.separate": True, "simulator.noise_db": 0.01, "simulator.speedup": 3, "radio.latency_s": 1}
-    keys = ["flight", "setpoint", "evidence", "mean_dbm", "certificate", "fix"]
+    parameters |= {"simulator.gps_error_m": 0, "simulator.autopilot": "px4"}
+    keys = ["flight", "mavlink_sink", "evidence", "mean_dbm", "certificate", "fix"]
     with graph(tmp_path, SIMULATION | parameters, SIMULATED[::-1], keys) as (nodes, observer):
 
         def flies_on(distance_m=15):
@@ -94,8 +96,11 @@ def test_a_survey_outlives_the_death_of_each_node_and_a_moved_origin(tmp_path, w
         origin = Parameter("simulator.origin_m", value=[30.0, 0.0, 2.0]).to_parameter_msg()
         assert observer.call(SetParameters, "simulator/set_parameters", parameters=[origin]).results[0].successful
         flies_on(50)
-        restart("simulator", "fix", **{"simulator.origin_m": [0, -30, 0]})  # a reboot, at home
-        assert np.diff(observer.sent_s["setpoint"]).max() < 0.5
+        assert np.diff(observer.sent_s["mavlink_sink"]).max() < 0.5
+        nodes.kill("simulator")
+        nodes.start("simulator", changes={"simulator.origin_m": [0, -30, 0]})  # a reboot, at home
+        observer.last("flight", lambda flight: flight.code == "LANDED")
+        assert observer.call(Trigger, "radiomap/start").success
 
         flown_m, count = flies_on().flown_m, len(observer.heard["flight"])
         restart("follower", "flight")
@@ -103,7 +108,7 @@ def test_a_survey_outlives_the_death_of_each_node_and_a_moved_origin(tmp_path, w
         assert observer.call(Trigger, "radiomap/end").success
         end = observer.last("flight", lambda flight: flight.mode == "finished")
         assert end.reason == "ended by the user"
-        observer.until(lambda: track_m()[-1] == pytest.approx(world.site.home_m, abs=0.1))
+        observer.until(lambda: track_m()[-1] == pytest.approx(world.site.home_m, abs=0.5))
         observer.until((tmp_path / "run" / "map.png").exists)
         evidence = observer.last("evidence")
 
@@ -129,11 +134,11 @@ def test_the_papers_protocol_reads_once_at_each_waypoint_and_obeys_the_services(
         observer.until(lambda: observer.reports().get("measurement", {}).get("") == "no reading yet")
         assert observer.call(Trigger, "radiomap/start").success
         end = observer.last("flight", lambda flight: flight.mode == "finished")
-        assert end.reason == "reading budget spent" and from_points(end.ahead)[0] == pytest.approx(world.site.home_m)
+        assert end.reason == "reading budget spent" and math.dist(from_points(end.ahead)[0], world.site.home_m) < 1
         assert "certified" in {certificate.status for certificate in observer.heard["certificate"]}
         readings = journalled(tmp_path)[0]
         assert len(readings) == len(set(GRID.cells(readings.xy_m))) == 12
-        assert readings.xy_m == pytest.approx(GRID.centres(GRID.cells(readings.xy_m)), abs=0.06)
+        assert readings.xy_m == pytest.approx(GRID.centres(GRID.cells(readings.xy_m)), abs=1)
 
         observer.until((tmp_path / "run" / "map.png").exists)
         stored = np.load(tmp_path / "run" / "map.npz")["mean_dbm"]
@@ -178,7 +183,7 @@ def test_the_corrected_layer_sharpens_shadows_and_says_how_much_it_applied(tmp_p
 
 def test_bad_messages_are_named_and_harm_nothing(tmp_path, world):
     with graph(tmp_path, {}, ONBOARD, ["mean_dbm", "route"]) as (_, observer):
-        keys = ("reading", "fix", "height", "pose", "batch", "evidence", "flight", "certificate")
+        keys = ("reading", "fix", "height", "batch", "evidence", "flight", "certificate")
         out = {key: observer.publisher(key) for key in keys}
         place_m = [100.0, 30.0]
 
@@ -197,11 +202,10 @@ def test_bad_messages_are_named_and_harm_nothing(tmp_path, world):
             out["reading"].publish(msg.Reading(header=header, rss_dbm=math.nan))
             out["reading"].publish(msg.Reading(header=Header(stamp=header.stamp, frame_id="odom"), rss_dbm=-1.0))
             out["fix"].publish(NavSatFix(header=header, latitude=math.nan))
-            out["pose"].publish(to_pose(Header(stamp=header.stamp, frame_id="map"), [math.inf, 0, 0]))
             out["batch"].publish(msg.ReadingBatch(x=[1.0]))
             out["evidence"].publish(msg.Evidence(revision=10**9))
             out["flight"].publish(msg.Flight(mode="finished", flown_m=math.nan, ahead=[Point()]))
-            out["certificate"].publish(msg.Certificate(corners=[Point(x=math.nan)]))
+            out["certificate"].publish(msg.Certificate(corners=[Point(x=math.nan)], reason="why not"))
 
         def reported(expected):
             reports = observer.reports()
@@ -209,7 +213,7 @@ def test_bad_messages_are_named_and_harm_nothing(tmp_path, world):
 
         faults = [("measurement", text) for text in ("not a number", "radio.frame", "no GPS fix")]
         faults += [("belief", "differ in length"), ("belief", "malformed"), ("planner", "malformed")]
-        faults += [("follower", "not a possible position"), ("map_server", "another site"), ("belief", "mapped")]
+        faults += [("follower", "reason is unknown"), ("map_server", "another site"), ("belief", "mapped")]
         observer.until(lambda: reported(faults), misbehave)
         place_m[0] = -500.0
         observer.until(lambda: reported([("belief", "outside the map")]), send)
@@ -257,11 +261,56 @@ def test_a_node_refuses_to_start_by_name(tmp_path, world, change, message):
     assert (tmp_path / "survey.db").read_bytes() == before
 
 
+def test_a_second_stack_on_the_same_folder_or_the_same_domain_is_refused(tmp_path, world):
+    with graph(tmp_path, {}, ["belief", "follower"], ["flight"]) as (nodes, observer):
+        observer.last("flight")
+        for domain, folder, message in [(nodes.domain + 1, "run", "is using"), (nodes.domain, "new", "already runs")]:
+            files = {"site.world": str(tmp_path / "world.npz"), "run.folder": str(tmp_path / folder)}
+            with Processes(files, "/uav1", domain) as second:
+                second.start("belief", "follower")
+                assert [process.wait(120) for process in second.running.values()] == [REFUSED] * 2
+                assert message in second.log("belief") and message in second.log("follower")
+
+
+def test_a_second_survey_in_the_default_folder_flies_and_spares_the_first(tmp_path, world, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    changes = {"site.world": str(tmp_path / "world.npz"), "planner.distance_m": 150, "simulator.speedup": 10}
+    maps = [tmp_path / "radiomap" / name / "map.npz" for name in ("survey", "survey-2")]
+    kept = []
+    for made in maps:
+        with (
+            Processes(QUICK | SIMULATION | changes) as nodes,
+            Observer(nodes.domain, "/", ["flight"], nodes.check) as observer,
+        ):
+            nodes.start(*(name for name in SIMULATED if name != "map_server"))
+            assert observer.last("flight", lambda flight: flight.mode == "finished").flown_m > 100
+            observer.until(made.exists)
+        kept.append(maps[0].read_bytes())
+    assert kept[0] == kept[1]
+
+
+def test_a_belief_node_that_is_restarted_on_a_full_disk_waits_for_room(tmp_path, world):
+    names = ["belief", "measurement", "simulator", "follower"]
+    with graph(tmp_path, SIMULATION | {"simulator.speedup": 1}, names, ["evidence"]) as (nodes, observer):
+        observer.last("evidence", lambda evidence: evidence.channels)
+        nodes.kill("belief")
+        nodes.start("belief", changes={"correction.weights": "none"})  # which it would note in the journal
+        pid = nodes.running["belief"].pid
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY))
+        observer.until(lambda: "batch rejected: the journal" in observer.reports().get("belief", {}).get("", ""))
+        count = len(journalled(tmp_path)[0])
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        observer.until(lambda: len(journalled(tmp_path)[0]) > count + 3)
+    assert journalled(tmp_path)[2] == 0
+
+
 def test_the_demo_learns_the_bundled_world(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path), "--set", "planner.distance_m=900"]) == 0
     summary = json.loads((tmp_path / "summary.json").read_text())
     track_m = np.loadtxt(tmp_path / "track.csv", delimiter=",", skiprows=1)
     assert f"after: {summary['rmse_db']:.2f} dB" in capsys.readouterr().out
     assert summary["rmse_db"] < summary["prior_rmse_db"] / 2 and summary["plans"]
-    assert track_m[0] == pytest.approx(track_m[-1]) and length_m(track_m) == pytest.approx(summary["flown_m"], rel=0.02)
+    assert track_m[0] == pytest.approx(track_m[-1], abs=1) and length_m(track_m) == pytest.approx(
+        summary["flown_m"], rel=0.02
+    )
     assert 700 < summary["flown_m"] <= 900

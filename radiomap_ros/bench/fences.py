@@ -37,19 +37,15 @@ def fly_random_site(seed: int) -> str:
     rng = np.random.default_rng(seed)
     size_m, datum = 10 ** rng.uniform(1.7, 3), Datum(rng.uniform(-70, 70), rng.uniform(-180, 180))
     drawn, margin_m, budget_m = (
-        _random_shapes(rng, size_m),
+        random_shapes(rng, size_m),
         size_m * rng.uniform(0, 0.02),
         size_m * rng.uniform(0.3, 12),
     )
     changes = {"home": (datum.latitude, datum.longitude), "margin_m": margin_m, "cell_m": size_m / rng.uniform(8, 20)}
     settings = Settings().changed({f"site.{key}": value for key, value in changes.items()})
     settings = settings.changed({"planner.distance_m": budget_m, "flight.route_m": size_m * rng.uniform(0.2, 0.8)})
-    outlines = [
-        Outline(role, role, shapely.transform(shape, lambda xy_m: datum.to_degrees(xy_m)[:, ::-1]), radius_m)
-        for role, shape, radius_m in drawn
-    ]
     try:
-        site = fenced_site(outlines, settings.site)
+        site = fenced_site(outlines_of(drawn, datum), settings.site)
     except RadiomapError as error:
         return "refused: " + re.sub(r" of [\d.]+ m.*", "", str(error))
     pilot, belief, track_m = FlightPilot(site, settings), belief_of(site, {}), np.zeros((1, 2))
@@ -69,7 +65,7 @@ def fly_random_site(seed: int) -> str:
     return f"{FAULT}: never ended"
 
 
-def _random_shapes(rng: np.random.Generator, size_m: float) -> Drawn:
+def random_shapes(rng: np.random.Generator, size_m: float) -> Drawn:
     """A concave fence, with no-fly polygons, circles and wires, and often an area to map away from home."""
 
     def star(centre: Floats, radius_m: float) -> shapely.Polygon:
@@ -95,12 +91,25 @@ def _random_shapes(rng: np.random.Generator, size_m: float) -> Drawn:
     return drawn
 
 
-def _fault(track_m: Floats, drawn: Drawn, margin_m: float, budget_m: float) -> str:
+def outlines_of(drawn: Drawn, datum: Datum) -> list[Outline]:
+    return [
+        Outline(role, role, shapely.transform(shape, lambda xy_m: datum.to_degrees(xy_m)[:, ::-1]), radius_m)
+        for role, shape, radius_m in drawn
+    ]
+
+
+def clearance_m(track_m: Floats, drawn: Drawn) -> float:
+    """The closest that a track comes to the fence or a no-fly zone; zero or less if it crosses one."""
     track, fence = shapely.LineString(track_m), drawn[0][1]
     gaps_m = [track.distance(shape) - radius_m for role, shape, radius_m in drawn if role is Role.NO_FLY]
+    return float(min([track.distance(fence.boundary), *gaps_m]))
+
+
+def _fault(track_m: Floats, drawn: Drawn, margin_m: float, budget_m: float) -> str:
+    track, fence = shapely.LineString(track_m), drawn[0][1]
     checks = {
         "left the fence": not fence.covers(track),
-        "entered the margin": min([track.distance(fence.boundary), *gaps_m]) < max(margin_m - 1e-3, 1e-3),
+        "entered the margin": clearance_m(track_m, drawn) < max(margin_m - 1e-3, 1e-3),
         "overran its budget": track.length > budget_m + 1e-6,
         "did not get home": bool(abs(track_m[-1]).max() > 1e-6),
     }

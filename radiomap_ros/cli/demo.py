@@ -18,8 +18,8 @@ from radiomap_ros.survey.corrected import correction_to_store
 from radiomap_ros.survey.logbook import last_entry, write_flight
 from radiomap_ros.survey.mapper import Mapper, belief_of
 from radiomap_ros.survey.processes import Processes
-from radiomap_ros.survey.sites import load_world
-from radiomap_ros.vehicle.follower import Mode
+from radiomap_ros.survey.sites import TRACED_WORLD, load_world
+from radiomap_ros.vehicle.orders import Mode
 
 _DEMO = {"planner.distance_m": 4000.0, "vehicle.speed_mps": 12.0, "simulator.speedup": 8.0, "run.busy_share": 0.25}
 _REPORT_S = 3.0
@@ -67,7 +67,7 @@ def _watch(nodes: Processes, path: Path) -> None:
 
 def _score(folder: Path, path: Path, settings: Settings) -> None:
     """Only here, after the flight, does anything but the simulator see the truth."""
-    world = load_world(settings.world_file)
+    world = load_world(str(folder / TRACED_WORLD) if settings.simulator.scene else settings.site.world)
     radio = Radio(world, 0, np.random.default_rng(0), settings.simulator.separate)
     with closing(Journal(path)) as journal:
         mapper = Mapper(journal, settings.model)

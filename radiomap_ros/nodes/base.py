@@ -1,7 +1,9 @@
 """What every node shares: settings from parameters, topics from the table, guarded callbacks and diagnostics."""
 
+import socket
 import time
 import traceback
+import zlib
 from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
@@ -42,6 +44,7 @@ class RadiomapNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.settings = self._declare_settings()
+        self._only_one = self._claim_name()
         self.faults: Counter[str] = Counter()
         self._faulted_s: dict[str, float] = {}
         self._logged_s: dict[str, float] = {}
@@ -52,6 +55,10 @@ class RadiomapNode(Node):
     def status(self) -> tuple[str, dict[str, object]]:
         """What is wrong, if anything, and the values for the diagnostics."""
         return "", {}
+
+    def winding_down(self) -> bool:
+        """After Ctrl-C, the node runs on for a few seconds while this is true."""
+        return False
 
     def close(self) -> None:
         """The last step after Ctrl-C."""
@@ -74,7 +81,7 @@ class RadiomapNode(Node):
         """Wall timers run even when a simulation's clock stands still."""
         self.create_timer(period_s, lambda: self.guarded("", callback), clock=self._wall if wall else None)
 
-    def guarded(self, about: str, callback: Callable[..., None], *arguments: Any) -> None:
+    def guarded(self, about: str, callback: Callable[..., object], *arguments: Any) -> None:
         """No message, and no failure in handling one, ends a node in flight."""
         try:
             callback(*arguments)
@@ -105,6 +112,16 @@ class RadiomapNode(Node):
             values=[KeyValue(key=key, value=str(value)) for key, value in (values | self.faults).items()],
         )
         self._diagnostics.publish(DiagnosticArray(header=self.header(""), status=[status]))
+
+    def _claim_name(self) -> socket.socket:
+        """Two stacks on one domain and namespace would mix their surveys, and both steer. The claim dies with us."""
+        name, domain = self.get_fully_qualified_name(), self.context.get_domain_id()
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0radiomap {domain} {zlib.crc32(name.encode())}")
+        except OSError:
+            raise RadiomapError(f"{name} already runs on ROS domain {domain}: stop it, or use a namespace") from None
+        return claim
 
     def _declare_settings(self) -> Settings:
         declared = self.get_parameters_by_prefix("")

@@ -3,22 +3,21 @@
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
 from std_msgs.msg import Int64
 
 import radiomap_ros.msg as msg
 from radiomap_ros.belief.factors import Factors
-from radiomap_ros.errors import RadiomapError
 from radiomap_ros.io.journal import Journal
 from radiomap_ros.io.run import JOURNAL
 from radiomap_ros.nodes.base import RadiomapNode
-from radiomap_ros.nodes.convert import from_batch, from_points, to_points
+from radiomap_ros.nodes.convert import from_batch, from_points
+from radiomap_ros.nodes.flights import checked, to_entry, to_saved
 from radiomap_ros.nodes.mirror import checksum, to_evidence, to_factors
-from radiomap_ros.nodes.sites import site_of
+from radiomap_ros.nodes.sites import claimed_site
 from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.logbook import Entry, last_entry, log_flight, write_flight
+from radiomap_ros.survey.logbook import last_entry, log_flight, write_flight
 from radiomap_ros.survey.mapper import Mapper
-from radiomap_ros.vehicle.follower import Mode
+from radiomap_ros.vehicle.orders import Mode
 
 _QUIET_S = 3.0  # without readings, after which the last few get new factors too
 _PUBLISH_REST = 9  # times as long as publishing took
@@ -27,10 +26,8 @@ _PUBLISH_REST = 9  # times as long as publishing took
 class BeliefNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        site, self._folder = site_of(self), self.settings.run.path
-        self._folder.mkdir(parents=True, exist_ok=True)
+        site, self._folder = claimed_site(self)
         self._journal = Journal(self._folder / JOURNAL, site)
-        self._journal.set_note("correction", self.settings.correction.model_dump())  # for later queries and exports
         self._mapper, self._estimator = Mapper(self._journal, self.settings.model), Estimator(site, self.settings.model)
         self._site, self._entry = checksum(site), last_entry(self._journal)
         self._thread = ThreadPoolExecutor(1)
@@ -41,7 +38,9 @@ class BeliefNode(RadiomapNode):
         self._missed, self._just_finished = self._journal.missed(), False
         self._out = {key: self.publisher(key) for key in ("receipt", "evidence", "factors", "saved_flight")}
         self._publish()
-        self._publish_flight()
+        self._out["saved_flight"].publish(to_saved(self._entry))
+        self.guarded("", self._note_settings)
+        self.every(5.0, self._note_settings)
         self.subscribe("batch", self._accept)
         self.subscribe("flight", self._log)
         self.every(0.05, self._publish)
@@ -110,26 +109,21 @@ class BeliefNode(RadiomapNode):
         self.get_logger().info(f"wrote {self._folder / 'map.png'}")
 
     def _log(self, flight: msg.Flight) -> None:
-        route, at_m, behind_m = flight.route, from_points(flight.ahead[:1]), from_points(flight.behind)
-        if not len(at_m):
+        """A restarted follower gets the newest entry, even if the disk has no room for it."""
+        last, entry, route = self._entry, to_entry(checked(flight)), flight.route
+        if (entry.mode, entry.ticket) == (last.mode, last.ticket) and time.monotonic() < self._saved_s + 1:
             return
-        numbers = np.r_[at_m[0], flight.flown_m, behind_m.ravel(), flight.behind_m]
-        if flight.mode not in tuple(Mode) or not np.isfinite(numbers).all() or len(behind_m) != len(flight.behind_m):
-            raise RadiomapError("it is malformed")
-        last = self._entry
-        if (flight.mode, route.ticket) == (last.mode, last.ticket) and time.monotonic() < self._saved_s + 1:
-            return
-        entry = Entry(flight.mode, flight.reason, at_m[0].tolist(), flight.flown_m, ticket=route.ticket)
+        self._entry, self._saved_s = entry, time.monotonic()
+        self._just_finished |= entry.mode != last.mode and entry.mode in (Mode.FINISHED, Mode.WAITING)
+        self._out["saved_flight"].publish(to_saved(entry))
         plan = {key: getattr(route, key) for key in ("seconds", "value", "gap", "status")} if route.status else None
-        self._entry = log_flight(self._journal, entry, zip(flight.behind_m, behind_m.tolist(), strict=True), plan)
-        self._saved_s = time.monotonic()
-        self._just_finished |= flight.mode == Mode.FINISHED != last.mode
-        self._publish_flight()
+        log_flight(self._journal, entry, zip(flight.behind_m, from_points(flight.behind).tolist(), strict=True), plan)
 
-    def _publish_flight(self) -> None:
-        entry = self._entry
-        flight = msg.Flight(mode=entry.mode, reason=entry.reason, flown_m=entry.flown_m, ahead=to_points(entry.at_m))
-        self._out["saved_flight"].publish(flight)
+    def _note_settings(self) -> None:
+        """For later queries and exports. On a full disk it is tried again."""
+        correction = self.settings.correction.model_dump(mode="json")
+        if self._journal.note("correction") != correction:
+            self._journal.set_note("correction", correction)
 
     def _count_missed(self) -> None:
         before, self._missed = self._missed, self._journal.missed()

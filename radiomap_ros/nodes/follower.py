@@ -1,107 +1,118 @@
-"""The follower node: streams position setpoints. It never arms or changes mode, so the pilot can always take over."""
+"""The follower node: the autopilot's frames in, setpoints out. It never arms or changes mode."""
 
-import math
+import time
 from functools import partial
+from threading import Lock
 
-from geometry_msgs.msg import Quaternion
-from sensor_msgs.msg import BatteryState
 from std_srvs.srv import Trigger
 
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.msg import Certificate, Flight
-from radiomap_ros.nodes.autopilot import Autopilot
 from radiomap_ros.nodes.base import RadiomapNode
-from radiomap_ros.nodes.convert import from_points, packed, to_points, to_pose
-from radiomap_ros.nodes.sites import site_of
+from radiomap_ros.nodes.flights import from_certificate, from_saved, to_flight
+from radiomap_ros.nodes.links import connect
+from radiomap_ros.nodes.positions import PositionWriter
+from radiomap_ros.nodes.sites import claimed_site
 from radiomap_ros.planning.route import Route
-from radiomap_ros.vehicle.follower import Follower, Mode
+from radiomap_ros.vehicle.companion import Companion
+from radiomap_ros.vehicle.orders import Mode
 
-_PERIOD_S = 0.05
 _SERVICES = {"start": Mode.SURVEYING, "pause": Mode.PAUSED, "end": Mode.RETURNING}
 
 
 class FollowerNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        site = site_of(self)
-        self._follower, self._autopilot = Follower(site, self.settings), Autopilot(self, site, steers=True)
-        self._up_m, self._heading = site.altitude_m, Quaternion()
-        self._offered = self._flying = Certificate()
+        site, _ = claimed_site(self)
+        connection = connect(self)
+        self._companion = Companion(site, self.settings, connection.write, self.fault)
+        self._follower = self._companion.follower
+        self._lock = Lock()  # a port is read in a thread of its own
+        self._up_m = site.altitude_m
+        self._offered: tuple[Route | None, Certificate] = (None, Certificate())
+        self._flying = Certificate()
         self._reported: tuple = ()
-        self._setpoints, self._flights = self.publisher("setpoint"), self.publisher("flight")
+        self._flights = self.publisher("flight")
+        self._positions = PositionWriter(self) if self.settings.vehicle.address else None
+        self._stands_in = False  # for MAVROS's position topics
         self.subscribe("saved_flight", self._resume)
         self.subscribe("certificate", self._offer)
-        self.subscribe("battery", self._charge)
         for service, mode in _SERVICES.items():
             self.create_service(Trigger, f"radiomap/{service}", partial(self._command, mode))
-        self.every(_PERIOD_S, self._steer, wall=False)
-        if self.get_parameter("use_sim_time").value:  # the stream outlasts a clock that stops
-            self.every(2 * _PERIOD_S, self._steer)
-        self.every(0.2, self._report)
+        self.every(0.2, self._report_now)
+        connection.start(self, self._companion.autopilot.address)
 
     def status(self) -> tuple[str, dict[str, object]]:
         follower = self._follower
-        values = {"mode": follower.mode, "flown_m": round(self._flown_m), "range_m": f"{self._range_m:.0f}"}
-        if follower.battery.stale:
-            return "the battery's charge is unknown", {**values, "reason": follower.reason}
-        return follower.reason if follower.active else "", {**values, "reason": follower.reason}
+        values: dict[str, object] = {
+            "mode": follower.orders.mode,
+            "reason": follower.reason or "",
+            "flown_m": round(follower.trajectory.flown_m),
+            "range_m": f"{follower.homing.range_m:.0f}",
+            "wind_mps": f"{abs(follower.envelope.wind_mps):.1f}",
+        }
+        return follower.problem or "", values
 
-    @property
-    def _flown_m(self) -> float:
-        return float(self._follower.carrot.flown_m) if self._follower.carrot else 0.0
+    def winding_down(self) -> bool:
+        """It brakes along its route first, since an autopilot would fly on at the last velocity."""
+        self._follower.closing = True
+        return self._follower.moving and self._companion.now.position_m is not None
 
-    @property
-    def _range_m(self) -> float:
-        return self._follower.battery.range_m(self._flown_m)
+    def receive(self, data: bytes) -> bool:
+        with self._lock:
+            return self._companion.receive(data, time.monotonic())
+
+    def tick(self) -> None:
+        with self._lock:
+            if not self._companion.tick(time.monotonic()):
+                return
+            follower = self._follower
+            if follower.routes.flying is self._offered[0]:
+                self._flying = self._offered[1]
+            if self._stands_in:
+                self._publish_position()
+            if (state := (follower.orders.mode, follower.reason, follower.routes.ticket)) != self._reported:
+                if state[:2] != self._reported[:2]:
+                    self.get_logger().info(": ".join(filter(None, state[:2])))
+                self._reported = state
+                self._report()
 
     def _resume(self, saved: Flight) -> None:
-        if self._follower.carrot is None:
-            self._follower.resume(Mode(saved.mode), saved.reason, from_points(saved.ahead)[0], saved.flown_m)
+        with self._lock:
+            if not self._follower.resumed:
+                self._follower.resume(from_saved(saved))
 
     def _offer(self, message: Certificate) -> None:
-        route = Route(from_points(message.corners), reason=message.reason, final=message.last)
-        if self._follower.offer(self.now_s, message.ticket, route):
-            self._offered = message
-
-    def _charge(self, message: BatteryState) -> None:
-        if self._follower.carrot:
-            self._follower.battery.report(message.location, message.percentage, self._flown_m)
+        route = from_certificate(message)
+        with self._lock:
+            if self._follower.offer(message.ticket, route):
+                self._offered = route, message
 
     def _command(self, mode: Mode, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
-            self._follower.command(mode)
+            with self._lock:
+                self._follower.command(mode)
             response.success, response.message = True, str(mode)
         except RadiomapError as error:
             response.message = str(error)
         return response
 
-    def _steer(self) -> None:
-        follower, now_s, before = self._follower, self.now_s, self._follower.route
-        setpoint_m = follower.step(now_s, *self._autopilot.locator.state(now_s))
-        if follower.route is not before:
-            self._flying = self._offered if follower.route else Certificate()
-        if follower.route is None:  # a constant heading along a route keeps the antenna's pattern constant too
-            q = self._autopilot.orientation
-            if 0 < (norm := math.hypot(q.z, q.w)) < math.inf:
-                self._heading = Quaternion(z=q.z / norm, w=q.w / norm)
-        if setpoint_m is not None:
-            setpoint = to_pose(self.header(self.settings.vehicle.frame), setpoint_m)
-            setpoint.pose.orientation = self._heading
-            self._setpoints.publish(setpoint)
-        if (state := (follower.mode, follower.reason, follower.ticket)) != self._reported:
-            if state[:2] != self._reported[:2]:
-                self.get_logger().info(f"{follower.mode}: {follower.reason}" if follower.reason else str(follower.mode))
-            self._reported = state
+    def _publish_position(self) -> None:
+        assert self._positions
+        reports = self._companion.autopilot.reports
+        if fix := reports.take_fix():
+            self._positions.fix(self.now_s, fix)
+        if reports.local_m and (fix or self.settings.vehicle.positioning == "local"):
+            self._positions.pose(self.now_s, reports.local_m, self._companion.now.heading_rad)
+
+    def _report_now(self) -> None:
+        self._stands_in = bool(self._positions and self._positions.needed())
+        with self._lock:
             self._report()
 
     def _report(self) -> None:
-        follower, carrot = self._follower, self._follower.carrot
-        if carrot is None:
-            return
-        behind_m, behind = zip(*carrot.behind, strict=True)
-        flight = Flight(header=self.header(), mode=str(follower.mode), reason=str(follower.reason))
-        flight.flown_m, flight.range_m, flight.ticket = self._flown_m, float(self._range_m), follower.ticket
-        flight.behind, flight.behind_m = to_points(behind, self._up_m), packed("d", behind_m)
-        flight.ahead = to_points(carrot.path_m, self._up_m)
-        flight.route = self._flying if follower.route else Certificate()
-        self._flights.publish(flight)
+        if self._follower.resumed:
+            flight = to_flight(self._follower, self._companion.now, self._up_m)
+            flight.header = self.header()
+            flight.route = self._flying if self._follower.routes.flying else Certificate()
+            self._flights.publish(flight)

@@ -48,7 +48,7 @@ def _actions(context: LaunchContext, nodes: Sequence[str], defaults: Mapping[str
     actions = [SetEnvironmentVariable("ROS_AUTOMATIC_DISCOVERY_RANGE", given["discovery"].upper())]
     for name in [*nodes, *{given["driver"]} - {"none"}]:
         node = Node(package="radiomap_ros", executable=name, parameters=parameters, respawn=True, **common)
-        actions += [RegisterEventHandler(OnProcessExit(target_action=node, on_exit=_stop_if_refused)), node]
+        actions += [RegisterEventHandler(OnProcessExit(target_action=node, on_exit=_Refusal().on_exit)), node]
     if given["rviz"] == "true":
         view = ["-d", str(get_package_share_path("radiomap_ros") / "config" / "radiomap.rviz")]
         frames = ["--frame-id", SITE_FRAME, "--child-frame-id", f"{SITE_FRAME}_origin"]  # so that TF knows the frame
@@ -57,5 +57,13 @@ def _actions(context: LaunchContext, nodes: Sequence[str], defaults: Mapping[str
     return actions
 
 
-def _stop_if_refused(event: Any, _: LaunchContext) -> Action | None:
-    return Shutdown(reason=f"{event.process_name} refused its settings") if event.returncode == REFUSED else None
+class _Refusal:
+    """A node that refuses its first start stops the launch. One that is restarted in flight never does."""
+
+    def __init__(self) -> None:
+        self._first = True
+
+    def on_exit(self, event: Any, _: LaunchContext) -> Action | None:
+        first, self._first = self._first, False
+        refused = first and event.returncode == REFUSED
+        return Shutdown(reason=f"{event.process_name} refused its settings") if refused else None

@@ -5,6 +5,7 @@ import faulthandler
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 from typing import NoReturn
 
@@ -13,6 +14,8 @@ from radiomap_ros.nodes.transport import avoid_shared_memory
 from radiomap_ros.settings.graph import DRIVERS, REFUSED
 
 _TRIM_S, _M_ARENA_MAX = 2.0, -8
+_PATIENT, _NICENESS = ("belief", "planner", "map_server"), 5  # so that they do not delay setpoints and positions
+_WIND_DOWN_S = 8.0  # `ros2 launch` kills after ten
 
 
 class _Interrupt:
@@ -32,6 +35,8 @@ class _Interrupt:
 def main(name: str) -> NoReturn:
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):  # before they load: the nodes share a few slow cores
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    if name in _PATIENT:
+        os.nice(_NICENESS)
     faulthandler.enable()  # a crash in compiled code leaves its Python stack in the log
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # so that one thread reuses what another has freed
     sys.setswitchinterval(0.001)  # so that a worker thread does not hold up the callbacks
@@ -64,6 +69,9 @@ def _run(name: str, interrupt: _Interrupt) -> None:
     node.get_logger().info("ready")
     while not interrupt.heard:
         executor.spin_once(0.1)
+    deadline_s = time.monotonic() + _WIND_DOWN_S
+    while node.winding_down() and time.monotonic() < deadline_s:
+        executor.spin_once(0.05)
     node.close()
     rclpy.shutdown()
     node.destroy_node()

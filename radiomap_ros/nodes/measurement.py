@@ -5,9 +5,9 @@ import time
 from std_msgs.msg import Int64
 
 from radiomap_ros.msg import Reading
-from radiomap_ros.nodes.autopilot import Autopilot
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import seconds, to_batch
+from radiomap_ros.nodes.positions import PositionReader
 from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.vehicle.intake import Heard, Intake
 
@@ -19,7 +19,7 @@ _LEAST_PERIOD_S = 0.04  # between batches, since each costs the belief a write t
 class MeasurementNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._track = Autopilot(self, site_of(self), steers=False, moved=self._send).locator.track
+        self._track = PositionReader(self, site_of(self), self._send).track
         self._intake = Intake(self._track, self.settings)
         self._heard, self._sent_s = 0, 0.0
         self._batches = self.publisher("batch")

@@ -6,16 +6,17 @@ import time
 import numpy as np
 from nav_msgs.msg import Path
 
-from radiomap_ros.errors import RadiomapError
+from radiomap_ros.arrays import Floats
 from radiomap_ros.msg import Certificate, Flight
 from radiomap_ros.nodes.base import RadiomapNode
-from radiomap_ros.nodes.convert import from_points, to_points, to_pose
+from radiomap_ros.nodes.convert import from_points, to_point, to_points, to_pose
+from radiomap_ros.nodes.flights import checked, to_certificate, to_underway
 from radiomap_ros.nodes.mirror import Feed, Mirror
 from radiomap_ros.nodes.sites import site_of
 from radiomap_ros.nodes.worker import Worker
 from radiomap_ros.planning.route import Route
-from radiomap_ros.survey.lookahead import Lookahead, Underway
-from radiomap_ros.vehicle.follower import Mode
+from radiomap_ros.survey.lookahead import Lookahead
+from radiomap_ros.vehicle.orders import Mode
 
 _FOLLOWER_WAIT_S = 2.0  # after which a planner that runs alone previews a route from home
 _FIRST_PLAN = "making the first plan, which waits for the compiler unless warm_up has been run"
@@ -28,6 +29,8 @@ class PlannerNode(RadiomapNode):
         self._pilot, self._began_s = Lookahead(self._site, self.settings), time.monotonic()
         self._flight: Flight | None = None
         self._last, self._plans, self._planned_s = Certificate(), 0, -math.inf
+        self._fresh_s = self.settings.vehicle.route_stale_s / 4
+        self._asked_s = 0.0  # by the follower's clock
         self._routes, self._certificates = self.publisher("route"), self.publisher("certificate")
         share = self.settings.run.busy_share
         self._planner, self._reviser = Worker(self, self._plan, share), Worker(self, self._revise, share / 2)
@@ -47,49 +50,51 @@ class PlannerNode(RadiomapNode):
             self._reviser.poke()
 
     def _follow(self, flight: Flight) -> None:
-        if not (flight.ahead and np.isfinite(from_points(flight.ahead)).all() and 0 <= flight.flown_m < math.inf):
-            raise RadiomapError("it is malformed")
-        before, self._flight = self._flight, flight
-        if before is None or flight.ticket != before.ticket:
+        """A sped-up autopilot's clock outruns ours, and the follower judges a route's age by that."""
+        before, self._flight = self._flight, checked(flight)
+        if before is None or flight.ticket != before.ticket or abs(flight.clock_s - self._asked_s) > self._fresh_s:
+            self._asked_s = flight.clock_s
             self._planner.poke(urgent=True)
 
     def _keep_fresh(self) -> None:
         """The follower holds without word from here, and the battery drains even while nothing is read."""
-        if abs(self.now_s - self._planned_s) > self.settings.vehicle.route_stale_s / 4 or not self._plans:
+        if abs(self.now_s - self._planned_s) > self._fresh_s or not self._plans:
             self._planned_s = self.now_s
             self._planner.poke(urgent=True)
 
     def _plan(self) -> None:
         alone = self._flight is None and time.monotonic() > self._began_s + _FOLLOWER_WAIT_S
-        flight = Flight(ahead=to_points(self._site.home_m), range_m=math.nan) if alone else self._flight
-        if flight is None or flight.route.last or not self._feed.newest:
+        flight = self._preview() if alone else self._flight
+        if flight is None or not self._feed.newest:
             return
-        (revision, channels), underway = self._planning.read(), _underway(flight)
-        if flight.mode == Mode.RETURNING:
-            route = Route(self._pilot.way_home(underway.ahead_m[-1]), reason="ended by the user", final=True)
+        revision, channels = self._planning.read()
+        if _homeward(flight):
+            self._show(from_points(flight.ahead))
         else:
-            route = self._pilot.next_route(channels, underway)
-        self._publish(route, flight, revision)
+            self._publish(self._pilot.next_route(channels, to_underway(flight)), flight, revision)
 
     def _revise(self) -> None:
         flight = self._flight
-        if flight and flight.mode != Mode.RETURNING and not flight.route.last:
-            self._pilot.revise(self._revising.read()[1], _underway(flight))
+        if flight and not _homeward(flight):
+            self._pilot.revise(self._revising.read()[1], to_underway(flight))
+
+    def _preview(self) -> Flight:
+        home_m = self._site.home_m
+        return Flight(ahead=to_points(home_m), take_off=to_point(home_m), range_m=math.nan)
 
     def _publish(self, route: Route, flight: Flight, revision: int) -> None:
-        header, up_m = self.header(), self._site.altitude_m or 0.0
-        certificate = Certificate(header=header, ticket=flight.ticket, revision=revision, reason=str(route.reason))
-        certificate.corners, certificate.last = to_points(route.points_m, up_m), bool(route.final)
-        if plan := route.plan:
-            certificate.waypoints = to_points(self._site.grid.centres(plan.cells), up_m)
-            certificate.value, certificate.gap, certificate.seconds = map(float, (plan.value, plan.gap, plan.seconds))
-            certificate.status = str(plan.status)
-        path_m = np.vstack([from_points(flight.ahead)[:-1], route.points_m])
-        self._routes.publish(Path(header=header, poses=[to_pose(header, [*xy, up_m]) for xy in path_m]))
+        certificate = to_certificate(route, self._site.grid, self._site.altitude_m or 0.0)
+        certificate.header, certificate.ticket, certificate.revision = self.header(), flight.ticket, revision
+        self._show(np.vstack([from_points(flight.ahead)[:-1], route.points_m]))
         self._certificates.publish(certificate)
         self._last, self._plans, self._planned_s = certificate, self._plans + 1, self.now_s
+        self._asked_s = flight.clock_s
+
+    def _show(self, path_m: Floats) -> None:
+        header, up_m = self.header(), self._site.altitude_m or 0.0
+        self._routes.publish(Path(header=header, poses=[to_pose(header, [*xy, up_m]) for xy in path_m]))
 
 
-def _underway(flight: Flight) -> Underway:
-    ahead_m, corners_m, waypoints_m = map(from_points, (flight.ahead, flight.route.corners, flight.route.waypoints))
-    return Underway(ahead_m, flight.flown_m, flight.range_m, corners_m, waypoints_m)
+def _homeward(flight: Flight) -> bool:
+    """Whether the follower needs no more routes."""
+    return flight.mode == Mode.RETURNING or flight.route.last

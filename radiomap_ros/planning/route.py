@@ -1,7 +1,6 @@
 """What every way of choosing routes looks like to the mission loop and to the planner node."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -9,20 +8,7 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.planning.plan import Plan
-
-
-class Reason(StrEnum):
-    """The first three are holds; the rest end the survey."""
-
-    NO_POSITION = "position unknown"
-    OUTSIDE = "outside the airspace"
-    GROUNDED = "too little range to take off"
-    DISTANCE = "distance budget spent"
-    READINGS = "reading budget spent"
-    BATTERY = "battery at its reserve"
-    COVERED = "area covered"
-    TARGET = "target uncertainty reached"
-    OUT_OF_REACH = "the area to map is out of reach"
+from radiomap_ros.planning.reasons import Reason, Stop
 
 
 @dataclass(frozen=True)
@@ -38,8 +24,18 @@ class Progress:
 class Route:
     points_m: Floats  # [n, 2] corners, from the position on; every segment is legal. One point: stay there.
     plan: Plan | None = None  # the certificate, if a search chose it
-    reason: str = ""  # names the cause of a hold, a return or a stop; empty while surveying
-    final: bool = False  # the survey is over at its end
+    reason: Reason | None = None  # none while surveying
+    way_home_m: Floats = field(default_factory=lambda: np.empty((0, 2)))  # from its end; a hold has none
+    halts_m: Floats = field(default_factory=lambda: np.empty((0, 2)))  # where it reads; none if it reads on the move
+
+    @property
+    def halts(self) -> bool:
+        return len(self.halts_m) > 0
+
+    @property
+    def final(self) -> bool:
+        """Whether the survey stops at its end."""
+        return isinstance(self.reason, Stop)
 
 
 class Pilot(Protocol):

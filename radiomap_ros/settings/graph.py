@@ -8,7 +8,13 @@ DRIVERS = ("wifi", "modem")
 SITE_FRAME = "site"
 REFUSED = 2  # the exit code of a node that a restart would not help
 # What a simulation changes, under the user's own settings.
-SIMULATION = {"use_sim_time": True, "site.world": "demo", "vehicle.autostart": True, "vehicle.range_m": 20_000.0}
+SIMULATION = {
+    "use_sim_time": True,
+    "vehicle.link": "simulator",
+    "site.world": "demo",
+    "vehicle.autostart": True,
+    "vehicle.range_m": 20_000.0,
+}
 
 
 class Topic(NamedTuple):
@@ -22,7 +28,8 @@ TOPICS = {
     "fix": Topic("mavros/global_position/global", "sensor_msgs/NavSatFix", "sensor"),
     "height": Topic("mavros/global_position/rel_alt", "std_msgs/Float64", "sensor"),
     "battery": Topic("mavros/battery", "sensor_msgs/BatteryState", "sensor"),
-    "setpoint": Topic("mavros/setpoint_position/local", "geometry_msgs/PoseStamped", "reliable"),
+    "mavlink_source": Topic("radiomap/mavlink_source", "std_msgs/UInt8MultiArray", "sensor"),
+    "mavlink_sink": Topic("radiomap/mavlink_sink", "std_msgs/UInt8MultiArray", "sensor"),
     "reading": Topic("radiomap/reading", "radiomap_ros/Reading", "reliable"),
     "batch": Topic("radiomap/batch", "radiomap_ros/ReadingBatch", "reliable"),
     "receipt": Topic("radiomap/receipt", "std_msgs/Int64", "reliable"),

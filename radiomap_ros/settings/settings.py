@@ -32,11 +32,6 @@ class Settings(Section):
     simulator: SimulatorSettings = SimulatorSettings()
     trace: TraceSettings = TraceSettings()
 
-    @property
-    def world_file(self) -> str:
-        """The simulator node keeps a scene that it traces in the run folder."""
-        return str(self.run.path / "world.npz") if self.simulator.scene else self.site.world
-
     def dotted(self) -> dict[str, Any]:
         """The values by dotted key, as JSON types."""
         tree = self.model_dump(mode="json")

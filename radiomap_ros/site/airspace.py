@@ -77,6 +77,10 @@ class Airspace:
             chain.append(onward[chain[-1]])
         return np.vstack([ends[0], corners[chain], ends[1]])
 
+    def prepare_paths(self) -> None:
+        """Do now the slow part of the first `path` that meets an obstacle."""
+        _ = self._graph
+
     def through(self, points_m: Floats) -> Floats:
         """The path through these points in turn, led around whatever lies between them."""
         legal = self.allows(points_m[:-1], points_m[1:])

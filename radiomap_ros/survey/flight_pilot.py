@@ -9,10 +9,12 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.planning.certify import Limits, Method, best_route
+from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.halo import HaloSource
 from radiomap_ros.planning.legs import legs_along
 from radiomap_ros.planning.plan import Plan, Status
-from radiomap_ros.planning.route import Progress, Reason, Route
+from radiomap_ros.planning.reasons import Hold, Stop
+from radiomap_ros.planning.route import Progress, Route
 from radiomap_ros.planning.tour import QUICK, WARM, TourPlanner, need_of, shortened, useful_m
 from radiomap_ros.planning.tour_search import Schedule
 from radiomap_ros.settings.flight import DEFAULT_DISTANCE_M
@@ -39,6 +41,7 @@ class FlightPilot:
 
     def __init__(self, site: Site, settings: Settings) -> None:
         self.site, self.settings, self._airspace = site, settings, site.reachable
+        self._area = FlightArea.of(site, settings.site.margin_m)
         self._budget_m = (settings.planner.distance_m or DEFAULT_DISTANCE_M) * (1 - settings.flight.reserve)
         self._useful_m = useful_m(site)
         self._route_m = min(settings.flight.route_m, _MOST_ROUTE_CELLS * min(site.grid.cell_m))
@@ -48,34 +51,37 @@ class FlightPilot:
     def next_route(self, belief: Belief, progress: Progress) -> Route:
         here_m = np.array([progress.position_m], float)
         if not np.isfinite(here_m).all():
-            return Route(here_m, reason=Reason.NO_POSITION)
+            return Route(here_m, reason=Hold.NO_POSITION)
         if (inside := self._inside(progress)) is None:
-            return Route(here_m, reason=Reason.OUTSIDE)
+            return Route(here_m, reason=Hold.OUTSIDE)
         route = self._route_from(belief, inside)
-        return route if inside is progress else replace(route, points_m=np.vstack([here_m, route.points_m]))
+        points_m = route.points_m if inside is progress else np.vstack([here_m, route.points_m])
+        return replace(route, points_m=points_m, way_home_m=self._area.way_home(points_m[-1]))
 
     def revise(self, belief: Belief, progress: Progress) -> None:
         inside = self._inside(progress)
-        if inside is not None and self._left(inside)[0] > length_m(self._way_home(inside.position_m)):
+        if inside is not None and self._left(inside)[0] > length_m(self._area.way_home(inside.position_m)):
             known = self._tour
             tour = self._planned(belief, inside, self._rejoined(known, inside) if known else None, WARM)
             with self._lock:
                 self._tour = tour
 
     def _route_from(self, belief: Belief, progress: Progress) -> Route:
-        (left_m, reason), home_m = self._left(progress), self._way_home(progress.position_m)
+        (left_m, reason), home_m = self._left(progress), self._area.way_home(progress.position_m)
         if left_m <= length_m(home_m) + 1e-3:
-            if reason is Reason.BATTERY and max(progress.flown_m, length_m(home_m)) < self._route_m / 10:
-                return Route(home_m[:1], reason=Reason.GROUNDED)
-            return Route(home_m, reason=reason, final=True)
+            if reason is Stop.BATTERY and max(progress.flown_m, length_m(home_m)) < self._route_m / 10:
+                return Route(home_m[:1], reason=Hold.GROUNDED)
+            return Route(home_m, reason=reason)
         tour = self._current(belief, progress, left_m)
         if tour.goals.met:
-            return Route(home_m, reason=Reason.TARGET, final=True)
+            return Route(home_m, reason=Stop.TARGET)
         if length_m(tour.points_m) < 1.5 * self._route_m:
             stayed = progress.flown_m + length_m(tour.points_m) < min(self._route_m / 10, left_m / 2)
-            return Route(tour.points_m, reason=Reason.OUT_OF_REACH if stayed else reason, final=True)
+            return Route(tour.points_m, reason=Stop.OUT_OF_REACH if stayed else reason)
         ahead_m = stretch(tour.points_m, 0, self._route_m)
-        spare_m = np.clip(left_m - self._route_m - length_m(self._way_home(ahead_m[-1])), 0, _DETOUR * self._route_m)
+        spare_m = np.clip(
+            left_m - self._route_m - length_m(self._area.way_home(ahead_m[-1])), 0, _DETOUR * self._route_m
+        )
         return self._searched(Belief(belief.grid, belief.channels, tour.goals.weights), ahead_m, spare_m)
 
     def _searched(self, belief: Belief, ahead_m: Floats, spare_m: float) -> Route:
@@ -115,7 +121,7 @@ class FlightPilot:
     def _pass_m(self, progress: Progress) -> float:
         """The distance to plan for. A target may be met early, so then sparse passes over the whole site come first."""
         passes_m = [share * min(self._budget_m, self._useful_m) - progress.flown_m for share in _PASSES]
-        least_m = length_m(self._way_home(progress.position_m)) + 3 * self._route_m
+        least_m = length_m(self._area.way_home(progress.position_m)) + 3 * self._route_m
         early_m = [pass_m for pass_m in passes_m if pass_m > least_m and self.settings.flight.target_std_db]
         return min([self._left(progress)[0], *early_m])
 
@@ -129,21 +135,16 @@ class FlightPilot:
 
     def _inside(self, progress: Progress) -> Progress | None:
         """A vehicle that strayed into the margin is still within the fence, and steps back. None if it is beyond."""
-        if not np.isfinite(progress.position_m).all():
+        if not (np.isfinite(progress.position_m).all() and self._area.within_fence(progress.position_m)):
             return None
         nearest_m = self._airspace.nearest(progress.position_m)
         off_m = float(np.linalg.norm(nearest_m - progress.position_m))
-        if off_m > self.settings.site.margin_m:
-            return None
         return Progress(tuple(nearest_m), progress.flown_m + off_m, progress.range_m - off_m) if off_m else progress
 
-    def _left(self, progress: Progress) -> tuple[float, Reason]:
+    def _left(self, progress: Progress) -> tuple[float, Stop]:
         """The distance still to fly, and what limits it. An unknown range is none."""
         return min(
-            (0.0 if np.isnan(progress.range_m) else progress.range_m, Reason.BATTERY),
-            (self._budget_m - progress.flown_m, Reason.DISTANCE),
-            (self._useful_m - progress.flown_m, Reason.COVERED),
+            (0.0 if np.isnan(progress.range_m) else progress.range_m, Stop.BATTERY),
+            (self._budget_m - progress.flown_m, Stop.DISTANCE),
+            (self._useful_m - progress.flown_m, Stop.COVERED),
         )
-
-    def _way_home(self, xy_m: Floats | tuple[float, float]) -> Floats:
-        return self._airspace.path(self._airspace.nearest(xy_m), self.site.home_m)

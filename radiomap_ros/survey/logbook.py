@@ -19,10 +19,13 @@ class Entry(NamedTuple):
     flown_m: float
     corner_m: float = -1.0  # the distance flown at the last corner recorded
     ticket: int = 0  # of the last plan recorded
+    memory: str = ""  # the follower's own
 
 
 def last_entry(journal: Journal) -> Entry:
-    return Entry(**journal.note("flight", Entry("waiting", "", list(journal.site.home_m), 0.0)._asdict()))
+    fields = journal.note("flight")
+    entry = Entry(**fields) if fields else Entry("waiting", "", list(journal.site.home_m), 0.0)
+    return entry._replace(memory=journal.note("follower", ""))
 
 
 def log_flight(
@@ -30,13 +33,14 @@ def log_flight(
 ) -> Entry:
     """Record the entry, with those `corners` (distance flown, point) and the plan that the journal lacks."""
     last = last_entry(journal)
-    new = [(flown_m, point_m) for flown_m, point_m in corners if flown_m > last.corner_m]
+    new = [(flown_m, point_m) for flown_m, point_m in corners if flown_m > last.corner_m and entry.flown_m]
     events: list[tuple[str, Any]] = [("corner", point_m) for _, point_m in new]
     if plan and entry.ticket != last.ticket:
         events.append(("plan", plan))
     entry = entry._replace(corner_m=new[-1][0] if new else last.corner_m)
     if entry != last:
-        journal.record(events, {"flight": entry._asdict()})
+        fields = entry._asdict()
+        journal.record(events, {"follower": fields.pop("memory"), "flight": fields})
     return entry
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.channel import Channel
-from radiomap_ros.planning.route import Progress, Route
+from radiomap_ros.planning.reasons import Hold
+from radiomap_ros.planning.route import Pilot, Progress, Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m, points_at
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.mapper import belief_of
 from radiomap_ros.survey.pilots import make_pilot
+from radiomap_ros.vehicle.geofence import FlightAreas
 
 
 class Underway(NamedTuple):
@@ -24,49 +27,62 @@ class Underway(NamedTuple):
     ahead_m: Floats  # still to fly, from the setpoint on
     flown_m: float  # up to the setpoint
     range_m: float  # from the setpoint; NaN if unknown
-    corners_m: Floats  # of the whole route being flown
-    waypoints_m: Floats
+    take_off_m: tuple[float, float]
+    fence_wkt: str = ""  # the autopilot's
+    route: Route | None = None  # the one being flown
 
 
 class Lookahead:
-    """A pilot for a real vehicle: it plans from the end of the present route, and every survey ends at home."""
+    """A pilot for a real vehicle: it plans from the end of the present route, within the area of this flight."""
 
     def __init__(self, site: Site, settings: Settings) -> None:
-        self._site, self._pilot, self._spacing_m = site, make_pilot(site, settings), settings.flight.spacing_m
-        self._paper, self._margin_m = settings.planner.protocol == "paper", settings.site.margin_m
+        self._site, self._settings = site, settings
+        self._areas = FlightAreas(site, settings)
+        self._flight: tuple = ()
+        self._pilot: Pilot | None = None
+        self._lock = Lock()
 
     def next_route(self, channels: Mapping[str, Channel], underway: Underway) -> Route:
-        coming_m, corners_m = underway.waypoints_m, underway.corners_m
-        if len(corners_m) and not self._paper:
-            coming_m = points_at(corners_m, np.arange(0, length_m(corners_m), self._spacing_m))
-        route = self._pilot.next_route(self._anticipated(channels, coming_m), self._progress(underway))
-        if route.final and self._paper:
-            return replace(route, points_m=np.vstack([route.points_m[:-1], self.way_home(route.points_m[-1])]))
-        return route
+        if (pilot := self._pilot_of(underway)) is None:
+            return Route(underway.ahead_m[-1:], reason=Hold.AUTOPILOT_FENCE)
+        return pilot.next_route(self._anticipated(channels, underway.route), _progress(underway))
 
     def revise(self, channels: Mapping[str, Channel], underway: Underway) -> None:
-        self._pilot.revise(belief_of(self._site, channels), self._progress(underway))
+        if pilot := self._pilot_of(underway):
+            pilot.revise(belief_of(self._site, channels), _progress(underway))
 
-    def way_home(self, xy_m: Floats) -> Floats:
-        """A vehicle in the margin steps back first. From beyond the fence there is no way, so it stays."""
-        inside_m = self._site.airspace.nearest(xy_m)
-        if math.dist(inside_m, xy_m) > self._margin_m:
-            return xy_m[None]
-        path_m = self._site.airspace.path(inside_m, self._site.home_m)
-        return path_m if (inside_m == xy_m).all() else np.vstack([xy_m, path_m])
+    def _pilot_of(self, underway: Underway) -> Pilot | None:
+        """A new one for each take-off point and fence."""
+        with self._lock:
+            if (flight := (underway.take_off_m, underway.fence_wkt)) != self._flight:
+                self._pilot = None
+                if area := self._areas.of_flight(*flight):
+                    narrowed = area.airspace is not self._site.reachable
+                    airspace_wkt = area.airspace.region.wkt if narrowed else self._site.airspace_wkt
+                    site = replace(self._site, home_m=area.home_m, airspace_wkt=airspace_wkt)
+                    self._pilot = make_pilot(site, self._settings)
+                self._flight = flight
+            return self._pilot
 
-    def _progress(self, underway: Underway) -> Progress:
-        left_m, end_m = length_m(underway.ahead_m), underway.ahead_m[-1]
-        # The follower does not fly on an unknown charge, so such a route is only a preview.
-        range_m = math.inf if math.isnan(underway.range_m) else underway.range_m - left_m
-        return Progress(tuple(end_m.tolist()), underway.flown_m + left_m, range_m)
-
-    def _anticipated(self, channels: Mapping[str, Channel], xy_m: Floats) -> Belief:
-        """As if each unmeasured cell among the points had been read: what that teaches does not depend on the level."""
-        cells, expected = self._site.grid.cells(xy_m), dict(belief_of(self._site, channels).channels)
+    def _anticipated(self, channels: Mapping[str, Channel], route: Route | None) -> Belief:
+        """As if each unmeasured cell on the route had been read: what that teaches does not depend on the level."""
+        expected = dict(belief_of(self._site, channels).channels)
+        cells = self._site.grid.cells(self._readings_m(route) if route else np.empty((0, 2)))
         for name, channel in expected.items():
             if len(new := cells[channel.evidence.count[cells] == 0]):
                 evidence = channel.evidence.copy()
                 evidence.add(new, channel.factors.mean.ravel()[new])
                 expected[name] = channel.with_evidence(evidence)
         return belief_of(self._site, expected)
+
+    def _readings_m(self, route: Route) -> Floats:
+        if route.halts:
+            return route.halts_m
+        return points_at(route.points_m, np.arange(0, length_m(route.points_m), self._settings.flight.spacing_m))
+
+
+def _progress(underway: Underway) -> Progress:
+    left_m = length_m(underway.ahead_m)
+    # The follower does not fly on an unknown charge, so such a route is only a preview.
+    range_m = math.inf if math.isnan(underway.range_m) else underway.range_m - left_m
+    return Progress(tuple(underway.ahead_m[-1].tolist()), underway.flown_m + left_m, range_m)

@@ -16,8 +16,7 @@ def fly_mission(mapper: Mapper, estimator: Estimator, pilot: Pilot, drone: Drone
             mapper.install(estimator.factors(stale))  # lines 1 and 21–23
             pilot.revise(mapper.belief, progress)
         route = pilot.next_route(mapper.belief, progress)  # lines 4–18
-        waypoints_m = mapper.site.grid.centres(route.plan.cells if route.plan else [])
-        mapper.accept(drone.fly(route.points_m, waypoints_m))  # lines 19–20
+        mapper.accept(drone.fly(route.points_m, route.halts_m))  # lines 19–20
         yield route
         if route.final:
             mapper.install(estimator.factors(mapper.stale(every=1)))

@@ -8,6 +8,8 @@ from radiomap_ros.settings.site import SiteSettings
 from radiomap_ros.sim.world import BUNDLED, World
 from radiomap_ros.site.site import Site
 
+TRACED_WORLD = "world.npz"  # in the run folder: the scene that the simulator node has traced
+
 
 def load_world(name: str) -> World:
     return World.load(BUNDLED if name == "demo" else Path(name).expanduser())

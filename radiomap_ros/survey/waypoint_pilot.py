@@ -7,9 +7,11 @@ from scipy import ndimage
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.planning.certify import Limits
+from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.plan import Plan, Status
 from radiomap_ros.planning.prospects import Prospects
-from radiomap_ros.planning.route import Progress, Reason, Route
+from radiomap_ros.planning.reasons import Hold, Stop
+from radiomap_ros.planning.route import Progress, Route
 from radiomap_ros.planning.waypoints import plan_route, unmeasured
 from radiomap_ros.settings.planner import PlannerSettings
 from radiomap_ros.site.polyline import length_m, without_repeats
@@ -27,6 +29,7 @@ class WaypointPilot:
         self._budget = settings.readings or round(READ_SHARE * site.grid.size)
         self._limits = Limits(settings.tolerance, settings.most_prefixes, settings.seconds)
         self._blocked = _not_wholly_flyable(site)
+        self._area = FlightArea.of(site, margin_m=0.0)
         self._regions = ndimage.label(~self._blocked)[0].ravel()
         self._prospects: Prospects | None = None
         self._moves = self._transits = 0
@@ -37,16 +40,16 @@ class WaypointPilot:
     def next_route(self, belief: Belief, progress: Progress) -> Route:
         here_m, steps = np.array([progress.position_m]), min(self.settings.horizon, self._readings_left(belief))
         if steps <= 0:
-            return Route(here_m, reason=Reason.READINGS, final=True)
+            return self._stop(here_m, Stop.READINGS)
         if not self.site.airspace.contains(here_m[0]):
-            return Route(here_m, reason=Reason.OUTSIDE)
+            return Route(here_m, reason=Hold.OUTSIDE)
         grid, left_m = self.site.grid, max((self.settings.distance_m or np.inf) - progress.flown_m, 0)
         start = int(grid.cells(here_m[0]))
         if self._blocked.flat[start] or not grid.contains(here_m[0]):  # such as a take-off beside the map
             free = np.flatnonzero(~self._blocked)
             start = int(free[np.argmin(np.linalg.norm(grid.centres(free) - here_m, axis=1))])
         approach_m = self.site.airspace.path(here_m[0], grid.centres(start))
-        hop_m, reason = max(left_m - length_m(approach_m), 0), Reason.DISTANCE if left_m < np.inf else Reason.COVERED
+        hop_m, reason = max(left_m - length_m(approach_m), 0), Stop.DISTANCE if left_m < np.inf else Stop.COVERED
         plan = plan_route(
             belief, start, steps, self.settings.hops, blocked=self._blocked, distance_m=hop_m, limits=self._limits
         )
@@ -54,14 +57,18 @@ class WaypointPilot:
             points_m = self._corners(approach_m, choice)
             if length_m(points_m) > left_m:
                 continue
-            if progress.range_m == np.inf or length_m(points_m) + self._home_m(points_m[-1]) <= progress.range_m:
+            way_home_m = self._area.way_home(points_m[-1])
+            if length_m(points_m) + length_m(way_home_m) <= progress.range_m:
                 self._moves += len(choice.cells)
                 self._transits += choice.status == Status.TRANSIT
-                return Route(points_m, choice)
-            reason = Reason.BATTERY
-        if reason is Reason.BATTERY:
-            return Route(self.site.airspace.path(here_m[0], self.site.home_m), reason=reason, final=True)
-        return Route(here_m, reason=reason, final=True)
+                return Route(points_m, choice, way_home_m=way_home_m, halts_m=grid.centres(choice.cells))
+            reason = Stop.BATTERY
+        if reason is Stop.BATTERY:
+            return self._stop(self._area.way_home(here_m[0]), reason)
+        return self._stop(here_m, reason)
+
+    def _stop(self, points_m: Floats, reason: Stop) -> Route:
+        return Route(points_m, reason=reason, way_home_m=self._area.way_home(points_m[-1]))
 
     def _transit(self, belief: Belief, start: int, local: Plan) -> Plan:
         """To the richest region, if the local plan is not worth its readings and a long move can be spared."""
@@ -80,9 +87,6 @@ class WaypointPilot:
         if plan.status == Status.TRANSIT:
             ahead_m = self.site.airspace.path(approach_m[-1], ahead_m[0])
         return without_repeats(np.vstack([approach_m, ahead_m]))
-
-    def _home_m(self, xy_m: Floats) -> float:
-        return length_m(self.site.airspace.path(xy_m, self.site.home_m))
 
     def _readings_left(self, belief: Belief) -> int:
         """Counted in measured cells, which survive a restart."""

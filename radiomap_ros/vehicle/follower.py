@@ -1,142 +1,274 @@
-"""What the vehicle does next: fly the planner's route, or hold for a named reason. It never plans."""
+"""What the vehicle does next: fly the planner's route, fly home, or hold for a named reason."""
 
-import math
-import time
-from enum import StrEnum
+import json
+from typing import NamedTuple
 
 import numpy as np
 
-from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
+from radiomap_ros.planning.flight_area import FlightArea
+from radiomap_ros.planning.reasons import Hold, Reason, Stop, reason_of
 from radiomap_ros.planning.route import Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.polyline import length_m
 from radiomap_ros.site.site import Site
 from radiomap_ros.vehicle.battery import Battery
-from radiomap_ros.vehicle.carrot import Carrot
+from radiomap_ros.vehicle.envelope import Envelope
+from radiomap_ros.vehicle.guidance import Guidance
+from radiomap_ros.vehicle.homing import Homing
+from radiomap_ros.vehicle.orders import Mode, Orders
+from radiomap_ros.vehicle.plane import points
+from radiomap_ros.vehicle.routes import Routes
+from radiomap_ros.vehicle.sortie import Sortie
+from radiomap_ros.vehicle.telemetry import Contact, Phase, Setpoint, Telemetry
+from radiomap_ros.vehicle.trajectory import Trajectory
 
 _LONGEST_STEP_S = 0.5
-_CLIMB_LEAD_M = 2.0
+_NEAR_HOME_M = 5.0  # from where it goes home without climbing first
+_FARTHEST_STRAY_M = 50.0  # beyond the airspace, from where it comes back unless a pilot put it there
+_MOST_SETBACKS = 3
+_RECOVERED_M = 40.0  # flown, after which earlier setbacks are forgotten
+_PATIENCE = 6  # times `vehicle.route_stale_s` without a route, before it flies home
 
 
-class Mode(StrEnum):
-    WAITING = "waiting"
-    SURVEYING = "surveying"
-    PAUSED = "paused"
-    RETURNING = "returning"
-    FINISHED = "finished"
+class Record(NamedTuple):
+    """What the journal keeps of the follower."""
+
+    mode: Mode
+    reason: Reason | None
+    at_m: complex
+    flown_m: float
+    memory: str = ""  # JSON
 
 
 class Follower:
-    """A route is taken up only if it carries the current `ticket`, which changes whenever the path's end does."""
+    """It needs the planner only for surveying. It finds its own way back from the margin, and its own way home."""
 
     def __init__(self, site: Site, settings: Settings) -> None:
-        self._site, self._airspace, self._settings = site, site.airspace, settings.vehicle
-        self._stops = settings.planner.protocol == "paper"
-        self.battery = Battery(settings.vehicle)
-        self.mode, self.reason, self.ticket = Mode.WAITING, "", time.time_ns()
-        self.carrot: Carrot | None = None  # until `resume`
-        self.route: Route | None = None  # the one being flown
-        self._offered: Route | None = None
-        self._offered_s = self._stepped_s = -math.inf
-        self._setpoint_m: Floats | None = None
+        self._site, self._settings = site, settings.vehicle
+        self.envelope = Envelope(settings.vehicle)
+        self._sortie = Sortie()
+        self._guidance = Guidance(settings.vehicle, self.envelope, site)
+        self.orders = Orders(settings.vehicle)
+        self.routes = Routes(settings.vehicle.route_stale_s)
+        self.battery = Battery(settings.vehicle, self.envelope)
+        self.homing = Homing(site, settings, self.battery)
+        self.resumed = False
+        self.closing = False
+        self.hold: Hold | None = Hold.NO_JOURNAL
+        self.setbacks = 0  # times in a row that the vehicle did not follow
+        self._now = Telemetry()
+        self._homeward = False  # the path ends at home, and the flight with it
+        self._abandoned = False  # the path is no longer wanted, so the vehicle brakes along it
+        self._strayed = True  # it was not a pilot who brought it to where it is
+        self._setback_m = self._idle_s = 0.0
 
     @property
-    def active(self) -> bool:
-        return self.mode in (Mode.SURVEYING, Mode.RETURNING)
+    def trajectory(self) -> Trajectory:
+        return self._guidance.trajectory
 
     @property
-    def homing(self) -> bool:
-        """Whether the survey's last route is being flown."""
-        return bool(self.route and self.route.final)
+    def reason(self) -> Reason | None:
+        return self.orders.stop if self.orders.mode is Mode.FINISHED else self.hold or self.orders.stop
 
-    def resume(self, mode: Mode, reason: str, at_m: Floats, flown_m: float) -> None:
-        """Carry on from the journal's record. Until then the vehicle holds."""
-        self.carrot = Carrot(self._airspace, self._settings, self._stops, at_m, flown_m)
-        self.mode = Mode.SURVEYING if mode is Mode.WAITING and self._settings.autostart else mode
-        self.reason = reason
+    @property
+    def problem(self) -> Reason | None:
+        """What needs the crew's attention."""
+        if self.hold and not self.hold.routine:
+            return self.hold
+        return None if self.battery.known and not self.battery.silent else Hold.NO_CHARGE
+
+    @property
+    def moving(self) -> bool:
+        return not self._guidance.still
+
+    def record(self) -> Record:
+        memory = {
+            "started": self.orders.started,
+            "stop": self.orders.stop or "",
+            "sortie": self._sortie.memory(),
+            "battery": self.battery.memory(),
+        }
+        trajectory = self.trajectory
+        return Record(self.orders.mode, self.reason, trajectory.position_m, trajectory.flown_m, json.dumps(memory))
+
+    def resume(self, record: Record) -> None:
+        """Carry on from the journal. A start still holds only if the vehicle has been in the air ever since."""
+        memory = json.loads(record.memory or "{}")
+        stop = reason_of(memory["stop"]) if memory else record.reason
+        self._guidance.trajectory = Trajectory(record.at_m, record.flown_m)
+        self.orders.mode = record.mode
+        self.orders.stop = stop if isinstance(stop, Stop) else None
+        self.orders.started = memory.get("started", record.mode is not Mode.WAITING)
+        if memory:
+            self.battery.recall(memory["battery"])
+        if not self._sortie.recall(memory.get("sortie", {})):
+            self.orders.end_flight()
+        self.resumed = True
 
     def command(self, mode: Mode) -> None:
-        if self.carrot is None:
+        """The operator's start, pause or end."""
+        if not self.resumed:
             raise RadiomapError("the belief node has not yet opened the journal")
-        if mode is not Mode.SURVEYING and self.mode in (Mode.WAITING, Mode.FINISHED):
-            raise RadiomapError(f"no survey is under way: it is {self.mode}")
-        if mode is not self.mode:
-            self.mode = mode
-            self.carrot.cut()
-            self._forget_routes()
+        if self.homing.due and self._now.flying and mode is not Mode.RETURNING:
+            raise RadiomapError(f"{self.homing.due}; the pilot can take over by changing the mode")
+        before = self.orders.mode
+        self.orders.command(mode, self._now)
+        if self.orders.mode is not before:
+            self._abandon_path()
 
-    def offer(self, now_s: float, ticket: int, route: Route) -> bool:
-        """Whether the route continues the path, and so replaces the one on offer."""
-        if ticket == self.ticket:
-            self._offered, self._offered_s = route, now_s
-        return ticket == self.ticket
+    def offer(self, ticket: int, route: Route) -> bool:
+        return self.routes.offer(ticket, route, self._now.time_s)
 
-    def step(self, now_s: float, local_m: Floats | None, origin_m: Floats | None) -> Floats | None:
-        """The setpoint in the autopilot's frame, given `Locator.state`. None until the first pose."""
-        elapsed_s, self._stepped_s = min(max(now_s - self._stepped_s, 0), _LONGEST_STEP_S), now_s
-        if local_m is None or origin_m is None or self.carrot is None:
-            if self.mode is not Mode.FINISHED:
-                self.reason = "waiting for the journal" if self.carrot is None else "the position is stale"
-            if local_m is not None and not self._near(local_m, self._setpoint_m):
-                self._setpoint_m = local_m
-            return self._setpoint_m
-        carrot, position_m = self.carrot, local_m + origin_m
-        self.battery.age(elapsed_s)
-        if carrot.astray(position_m[:2]):
-            carrot.move_to(position_m[:2], counted=self.mode not in (Mode.WAITING, Mode.FINISHED))
-            self._forget_routes()
-        climb_m = self._site.altitude_m - position_m[2] if self._site.altitude_m is not None else 0.0
-        hold = self._hold(carrot, now_s, climb_m) or self._take_route(carrot, now_s, elapsed_s)
-        carrot.step(position_m[:2], elapsed_s, go=not hold)
-        if self.mode is not Mode.FINISHED:
-            self.reason = hold or (self.route.reason if self.route else "")
-        if self.homing and len(carrot.path_m) == 1 and carrot.settled:
-            self.mode = Mode.FINISHED
-        up_m = local_m[2] + np.clip(climb_m, -_CLIMB_LEAD_M, _CLIMB_LEAD_M)
-        if not (self.active and carrot.inside):
-            held_m = (local_m if self._setpoint_m is None else self._setpoint_m)[2]
-            up_m = held_m if abs(held_m - local_m[2]) <= self._settings.tolerance_m else local_m[2]
-        self._setpoint_m = np.r_[carrot.path_m[0] - origin_m[:2], up_m]
-        return self._setpoint_m
+    def step(self, now: Telemetry) -> Setpoint | None:
+        """None leaves the vehicle to its pilot."""
+        before, self._now = self._now, now
+        self._observe(before, now)
+        elapsed_s = min(now.time_s - before.time_s, _LONGEST_STEP_S)
+        guidance = self._guidance
+        self.hold = self._bar(now)
+        if not now.steerable:
+            self._strayed &= not now.flying
+            self.setbacks = 0
+            self._let_go()
+            return None
+        if guidance.anchored and guidance.lost(now):
+            self._give_up_path()
+        if self.hold or self._abandoned or not self.orders.active:
+            if not guidance.still:
+                return guidance.step(now, elapsed_s, go=False, height_m=None)
+            self._let_go()
+            return None
+        if not guidance.anchored:
+            if not guidance.anchor(now, counted=True):
+                self.hold = Hold.BRAKING
+                return Setpoint()
+            self.routes.forget()
+        return self._fly(now, elapsed_s)
 
-    def _hold(self, carrot: Carrot, now_s: float, climb_m: float) -> str:
-        if not self.active:
-            return "paused" if self.mode is Mode.PAUSED else "waiting for the start service"
-        if not carrot.inside:
-            return "outside the airspace"
-        if self.mode is Mode.SURVEYING and math.isnan(self.battery.range_m(carrot.flown_m)):
-            return "the battery's charge is unknown"
-        if abs(climb_m) > 2 * self._settings.tolerance_m:
-            return "not yet at the survey altitude"
-        if self.route and not self.homing and abs(now_s - self._offered_s) > self._settings.route_stale_s:
-            return "the route is stale"
-        return ""
+    def _observe(self, before: Telemetry, now: Telemetry) -> None:
+        self.envelope.observe(now)
+        self.battery.observe(now, now.time_s - before.time_s)
+        if not self._sortie.follow(now):
+            self.orders.end_flight()
+        if self.homing.locate(now, self._sortie.take_off_m):
+            self._abandon_path()
+        self.homing.review(now, self.envelope.manoeuvre_mps2)
+        if self.resumed:
+            self.orders.follow_pilot(before, now)
+        if self.homing.due and self.orders.under_way:
+            self._go_home(self.homing.due)
 
-    def _take_route(self, carrot: Carrot, now_s: float, elapsed_s: float) -> str:
-        """As late as flying on allows, so that the newest is taken. Returns the reason if there is none to fly."""
-        if self.homing:
-            return ""
-        left_m, way_home_m = length_m(carrot.path_m), math.dist(carrot.path_m[-1], self._site.home_m)
-        if left_m and self.battery.range_m(carrot.flown_m) < left_m + way_home_m:
-            carrot.cut()
-            self._forget_routes()
-        if left_m > self._settings.speed_mps * elapsed_s:
-            return ""
-        route, problem = self._offered, "waiting for a route"
-        if route and abs(now_s - self._offered_s) <= self._settings.route_stale_s:
-            if len(route.points_m) == 1 and not route.final:
-                problem = route.reason or problem
-            elif carrot.extend(route.points_m):
-                self._forget_routes()
-                self.route = route
-                return ""
-            else:
-                problem = "the route leaves the airspace"
-        return "" if len(carrot.path_m) > 1 else problem
+    def _bar(self, now: Telemetry) -> Hold | None:
+        """What keeps it from steering at all."""
+        if not self.resumed:
+            return Hold.NO_JOURNAL
+        if now.contact is not Contact.GOOD:
+            return Hold.UNSUPPORTED if now.contact is Contact.UNSUPPORTED else Hold.NO_AUTOPILOT
+        if not self.orders.active:
+            return self.orders.hold
+        bars = (
+            (self.closing, Hold.CLOSING),
+            (not now.guided or now.phase is Phase.LANDING, Hold.PILOT),
+            (now.phase is Phase.TAKING_OFF, Hold.TAKING_OFF),
+            (now.position_m is None, Hold.STALE_POSITION),
+            (self._sortie.take_off_m is None, Hold.NO_HOME),
+            (now.fence is None, Hold.READING_FENCE),
+            (self.homing.area is None, Hold.AUTOPILOT_FENCE),
+        )
+        return next((hold for barred, hold in bars if barred), None)
 
-    def _forget_routes(self) -> None:
-        self.route, self._offered, self.ticket = None, None, self.ticket + 1
+    def _fly(self, now: Telemetry, elapsed_s: float) -> Setpoint:
+        area, trajectory = self.homing.area, self.trajectory
+        assert area
+        hold = self._extend_path(area, now)
+        away = self.homing.way_m > _NEAR_HOME_M
+        self._idle_s = self._idle_s + elapsed_s if hold and away else 0.0
+        if self._idle_s > _PATIENCE * self._settings.route_stale_s and hold is not Hold.OUTSIDE:
+            self._go_home(Stop.SILENT_BATTERY if hold is Hold.NO_CHARGE else Stop.NO_PLANNER)
+        last_metres = self._homeward and trajectory.left_m <= _NEAR_HOME_M
+        height_m = None if hold or trajectory.ended or last_metres else self.homing.height_m
+        if height_m is not None and abs(height_m - now.height_m) > 2 * self._settings.tolerance_m:
+            hold = Hold.CLIMBING
+        setpoint = self._guidance.step(now, elapsed_s, go=not hold, height_m=height_m)
+        recovered = trajectory.flown_m > self._setback_m + _RECOVERED_M
+        if recovered and self.setbacks < _MOST_SETBACKS:
+            self.setbacks = 0
+        self.hold = Hold.NOT_FOLLOWING if self.setbacks and not recovered and not hold else hold
+        if self._homeward and self._guidance.arrived(now):
+            self.orders.mode = Mode.FINISHED
+        return self._guidance.as_velocity(setpoint, now) if self.setbacks >= _MOST_SETBACKS else setpoint
 
-    def _near(self, local_m: Floats, setpoint_m: Floats | None) -> bool:
-        return setpoint_m is not None and math.dist(local_m, setpoint_m) <= 1.5 * self._settings.tolerance_m
+    def _extend_path(self, area: FlightArea, now: Telemetry) -> Hold | None:
+        """Returns why it cannot fly on."""
+        if self._homeward:
+            return None
+        end_m = points([self.trajectory.end_m])[0]
+        if self.trajectory.ended and len(back_m := area.step_back(end_m)) > 1:
+            if not (area.within_fence(end_m) or (self._strayed and length_m(back_m) < _FARTHEST_STRAY_M)):
+                return Hold.OUTSIDE
+            self._guidance.extend(back_m, area)
+            self.routes.forget()
+            return None
+        self._strayed = True
+        if self.orders.mode is Mode.RETURNING:
+            self._guidance.extend(area.way_home(end_m), area)
+            self._homeward = True
+            return None
+        if not self.battery.known:
+            return Hold.NO_CHARGE
+        if self.homing.height_m != self._site.altitude_m:
+            return Hold.AUTOPILOT_FENCE
+        return self._take_route(area, now)
+
+    def _take_route(self, area: FlightArea, now: Telemetry) -> Hold | None:
+        """As late as flying on allows, so that the newest is taken."""
+        trajectory, flying = self.trajectory, self.routes.flying
+        if trajectory.ended or (self._guidance.needs_more and not (flying and flying.halts)):
+            route = self.routes.take(trajectory.end_m, area, now.time_s)
+            if isinstance(route, Route):
+                self._follow(route, area)
+            elif trajectory.ended:
+                return route
+        return None
+
+    def _follow(self, route: Route, area: FlightArea) -> None:
+        if isinstance(route.reason, Stop):
+            self._guidance.extend(np.vstack([route.points_m, route.way_home_m]), area)
+            self.orders.stop = route.reason
+            self._homeward = True
+        else:
+            self._guidance.extend(route.points_m, area, route.halts)
+            self.orders.stop = None
+
+    def _go_home(self, stop: Stop) -> None:
+        """A last route that is hardly longer than the way home is kept."""
+        if self.orders.mode is not Mode.RETURNING:
+            self.orders.send_home(stop)
+            if not (self._homeward and self.trajectory.left_m <= self.homing.way_m + 2 * self._guidance.braking_m):
+                self._abandon_path()
+
+    def _give_up_path(self) -> None:
+        """The vehicle did not follow. It starts again from where it comes to rest, and soon tries for home."""
+        self._guidance.release()
+        self._abandon_path()
+        self._abandoned = False
+        self.setbacks += 1
+        self._setback_m = self.trajectory.flown_m
+        if self.setbacks >= _MOST_SETBACKS and self.orders.under_way:
+            self.orders.send_home(Stop.STALLED)
+
+    def _abandon_path(self) -> None:
+        self._abandoned = self._guidance.anchored
+        self._homeward = False
+        self.routes.forget()
+
+    def _let_go(self) -> None:
+        """The path's start keeps to the vehicle, so that the planner previews from there. A pilot's detour counts."""
+        if self._guidance.anchored:
+            self._guidance.release()
+            self._abandon_path()
+        position_m = self._now.position_m
+        if position_m is not None and abs(position_m - self.trajectory.position_m) > 2 * self._settings.tolerance_m:
+            self.trajectory.move_to(position_m, counted=self.orders.under_way)
+            self.routes.forget()

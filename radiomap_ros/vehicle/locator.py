@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from radiomap_ros.vehicle.track import Track
 _SETTLE_S = 3.0
 _FARTHEST_M = 1e7
 _NOMINAL = Datum(47.397742, 8.545594)  # where PX4's simulation starts
+
+
+class Fix(NamedTuple):
+    latitude: float
+    longitude: float
+    above_sea_m: float
+    height_m: float  # above the take-off point
 
 
 def datum_of(site: Site) -> Datum:

@@ -1,0 +1,75 @@
+"""The follower, a planner and the simulated autopilot in one process, joined by MAVLink."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+
+from radiomap_ros.planning.legs import readings_along
+from radiomap_ros.settings.settings import Settings
+from radiomap_ros.sim.autopilot import SimulatedAutopilot
+from radiomap_ros.site.site import Site
+from radiomap_ros.survey.lookahead import Lookahead, Underway
+from radiomap_ros.survey.mapper import belief_of
+from radiomap_ros.vehicle.companion import Companion
+from radiomap_ros.vehicle.follower import Follower, Record
+from radiomap_ros.vehicle.orders import Mode
+from radiomap_ros.vehicle.plane import points
+
+STEP_S = 0.1  # half the rate that the follower asks for
+_PLANNING_S = 0.5  # from a new ticket to its route
+
+
+class ClosedLoop:
+    """Each setpoint reaches the autopilot `lag_steps` late."""
+
+    def __init__(self, site: Site, settings: Settings, vehicle: SimulatedAutopilot, lag_steps: int = 0) -> None:
+        self.site, self.settings, self.vehicle = site, settings, vehicle
+        self.planner: Lookahead | None = Lookahead(site, settings)  # None: it is silent
+        self.time_s = 0.0
+        self.track_m: list[complex] = []  # as the autopilot believes it
+        self.faults: list[str] = []
+        self.sent: list[bytes] = []  # by the follower, in the last step
+        self._belief = belief_of(site, {})
+        self._uplink = deque([b""] * lag_steps)
+        self.restart(Record(Mode.WAITING, None, complex(*site.home_m), 0.0))
+
+    @property
+    def follower(self) -> Follower:
+        return self.companion.follower
+
+    def restart(self, record: Record) -> None:
+        """A new follower, from the journal's record."""
+        self.companion = Companion(self.site, self.settings, self.sent.append, self.faults.append)
+        self.follower.resume(record)
+        self._ticket, self._plan_s = 0, math.inf
+
+    def step(self) -> None:
+        self.time_s += STEP_S
+        self.sent.clear()
+        self.companion.receive(self.vehicle.step(STEP_S), self.time_s)
+        self.companion.tick(self.time_s)
+        self._uplink.append(b"".join(self.sent))
+        self.vehicle.receive(self._uplink.popleft())
+        self.track_m.append(self.vehicle.craft.estimate_m)
+        self._plan()
+
+    def fly(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
+        """Returns whether the condition was met."""
+        for _ in range(round(seconds / STEP_S)):
+            self.step()
+            if until():
+                return True
+        return False
+
+    def _plan(self) -> None:
+        follower = self.follower
+        routes, homing, trajectory = follower.routes, follower.homing, follower.trajectory
+        if routes.ticket != self._ticket:
+            self._ticket, self._plan_s = routes.ticket, self.time_s + _PLANNING_S
+            if routes.flying:
+                self._belief.assimilate(readings_along(self.site.grid, routes.flying.points_m, 5.0)[0], -70.0)
+        if self.planner and self.time_s >= self._plan_s and follower.orders.mode is Mode.SURVEYING:
+            self._plan_s = self.time_s + 0.8 * self.settings.vehicle.route_stale_s
+            ahead_m = points(trajectory.corners_m)
+            underway = Underway(ahead_m, trajectory.flown_m, homing.range_m, homing.take_off_m, homing.fence_wkt)
+            follower.offer(routes.ticket, self.planner.next_route(self._belief.channels, underway))

@@ -1,0 +1,71 @@
+"""The autopilot's own fence, and the part of a site's airspace that it leaves."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import shapely
+
+from radiomap_ros.errors import RadiomapError
+from radiomap_ros.planning.flight_area import FlightArea
+from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.airspace import Airspace
+from radiomap_ros.site.datum import Datum
+from radiomap_ros.site.fence import FARTHEST_M, Outline, Role
+from radiomap_ros.site.site import Site
+
+_WORLD_MARGIN_CELLS = 0.4  # under half, so that the centre of every free cell stays in the airspace
+
+
+@dataclass(frozen=True)
+class Geofence:
+    outlines: tuple[Outline, ...] = ()
+    radius_m: float = 0.0  # about the autopilot's home; zero for none
+    ceiling_m: float = 0.0  # above it; zero for none
+
+    def region_wkt(self, datum: Datum, home_m: complex) -> str:
+        """Where it allows flight, in the site's metres. Empty if it sets no bounds."""
+        shapes = []
+        for outline in self.outlines:
+            with suppress(RadiomapError):  # such as a zone that is left over from a distant site
+                shapes.append((outline.role, outline.in_metres(datum)))
+        inside = [shape for role, shape in shapes if role is Role.FENCE]
+        outside = [shape for role, shape in shapes if role is Role.NO_FLY]
+        if self.radius_m > 0:
+            inside.append(shapely.Point(home_m.real, home_m.imag).buffer(self.radius_m))
+        if not (inside or outside):
+            return ""
+        everywhere = shapely.Point(0, 0).buffer(2 * FARTHEST_M, cap_style="square")
+        region = shapely.intersection_all([everywhere, *inside]).difference(shapely.union_all(outside))
+        return shapely.to_wkt(region, rounding_precision=2)
+
+
+class FlightAreas:
+    """The follower and the planner each hold one, and so agree on the area of a flight."""
+
+    def __init__(self, site: Site, settings: Settings) -> None:
+        self._margin_m = self._fence_margin_m = settings.site.margin_m
+        self._whole = site.reachable
+        if not site.airspace_wkt:  # a world's free cells have no margin yet; the paper's hops need all of each cell
+            cell_share = _WORLD_MARGIN_CELLS * min(site.grid.cell_m)
+            self._margin_m = min(self._margin_m, cell_share)
+            if settings.planner.protocol == "flight":
+                self._whole = Airspace(_shrunk(self._whole.region, self._margin_m)).part_at(site.home_m)
+        self._whole.prepare_paths()
+        self.planned = FlightArea(self._whole, site.home_m, self._margin_m)  # before any take-off
+
+    def of_flight(self, take_off_m: tuple[float, float], fence_wkt: str) -> FlightArea | None:
+        """Home is the point of the airspace nearest the take-off. None if the autopilot's fence leaves no room."""
+        airspace = self._whole
+        allowed = _shrunk(shapely.make_valid(shapely.from_wkt(fence_wkt)), self._fence_margin_m) if fence_wkt else None
+        if allowed is not None and not allowed.covers(airspace.region):
+            region = airspace.region.intersection(allowed)
+            if _shrunk(region, 0.5).is_empty:
+                return None
+            airspace = Airspace(region).part_at(Airspace(_shrunk(region, 0.5)).nearest(take_off_m))
+            airspace.prepare_paths()
+        east_m, north_m = airspace.nearest(take_off_m).tolist()
+        return FlightArea(airspace, (east_m, north_m), self._margin_m)
+
+
+def _shrunk(region: shapely.Geometry, by_m: float) -> shapely.Geometry:
+    return region.buffer(-by_m, join_style="mitre")

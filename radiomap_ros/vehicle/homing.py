@@ -1,0 +1,76 @@
+"""Where this flight may go, how it would get home from here, and whether the battery says that it is time."""
+
+import math
+
+import numpy as np
+
+from radiomap_ros.planning.flight_area import FlightArea
+from radiomap_ros.planning.reasons import Stop
+from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.polyline import length_m
+from radiomap_ros.site.site import Site
+from radiomap_ros.vehicle.battery import Battery
+from radiomap_ros.vehicle.geofence import FlightAreas
+from radiomap_ros.vehicle.guidance import DESCENT_SHARE
+from radiomap_ros.vehicle.locator import datum_of
+from radiomap_ros.vehicle.plane import points, unit
+from radiomap_ros.vehicle.telemetry import Telemetry
+
+_REVIEW_S = 1.0
+_SETTLING_S = 3.0  # at the turn for home, and again on arrival
+
+
+class Homing:
+    def __init__(self, site: Site, settings: Settings, battery: Battery) -> None:
+        self._site, self._settings, self._battery = site, settings.vehicle, battery
+        self._datum = datum_of(site)
+        self._areas = FlightAreas(site, settings)
+        self.area: FlightArea | None = self._areas.planned  # None if the autopilot's fence leaves no room
+        self.take_off_m = site.home_m
+        self.fence_wkt = ""
+        self.ceiling_m = math.inf
+        self.range_m = math.nan  # from here, with the reserve kept
+        self.way_m = 0.0  # the length of the way home
+        self.due: Stop | None = None  # why it must turn for home now
+        self._known: tuple = ()
+        self._review_s = -math.inf
+
+    @property
+    def height_m(self) -> float | None:
+        """To fly at: the survey's altitude, unless the autopilot's ceiling is lower."""
+        return None if self._site.altitude_m is None else min(self._site.altitude_m, self.ceiling_m)
+
+    def locate(self, now: Telemetry, take_off_m: complex | None) -> bool:
+        """Take in where it took off, and the autopilot's fence. Returns whether the area has changed."""
+        if take_off_m is None or now.fence is None or (known := (take_off_m, now.fence, now.home_m)) == self._known:
+            return False
+        self._known = known
+        self.ceiling_m = (now.fence.ceiling_m or math.inf) - self._settings.tolerance_m
+        before = self.take_off_m, self.fence_wkt
+        self.take_off_m = take_off_m.real, take_off_m.imag
+        self.fence_wkt = now.fence.region_wkt(self._datum, take_off_m if now.home_m is None else now.home_m)
+        if (self.take_off_m, self.fence_wkt) == before:
+            return False
+        self.area = self._areas.of_flight(self.take_off_m, self.fence_wkt)
+        self._review_s = -math.inf
+        return True
+
+    def review(self, now: Telemetry, braking_mps2: float) -> None:
+        """The way home begins with a stop, and with any climb to the survey's altitude."""
+        if now.time_s < self._review_s or self.area is None or now.position_m is None:
+            return
+        self._review_s = now.time_s + _REVIEW_S
+        way_m = self.area.way_home(points([now.position_m])[0])
+        self.way_m = length_m(way_m)
+        braking_s = abs(now.velocity_mps) / braking_mps2
+        stop_m = now.position_m + unit(now.velocity_mps) * abs(now.velocity_mps) * (braking_s / 2 + _REVIEW_S)
+        extra_s = braking_s + _REVIEW_S + 2 * _SETTLING_S + self._climb_s(now)
+        cost = self._battery.cost(np.vstack([points([stop_m]), way_m]), extra_s)
+        self.range_m = self._battery.range_m(cost, self.way_m)
+        self.due = Stop.SILENT_BATTERY if self._battery.silent else None
+        if self._battery.usable < cost:
+            self.due = Stop.BATTERY
+
+    def _climb_s(self, now: Telemetry) -> float:
+        way_m = 0.0 if self.height_m is None else self.height_m - now.height_m
+        return abs(way_m) / (self._settings.climb_mps * (1.0 if way_m > 0 else DESCENT_SHARE))
