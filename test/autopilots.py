@@ -48,7 +48,7 @@ def model(make, folder, endurance_s, wind_mps, system_id=1):
     port, done = free_port(), threading.Event()
     autopilot.configure_as_advised()
     with Crew(make, DATUM, system_id=system_id) as crew:
-        thread = threading.Thread(target=serve, args=[autopilot, port, crew.port, done])
+        thread = threading.Thread(target=serve, args=[autopilot, port, crew, done])
         thread.start()
         try:
             yield Airfield(crew, {"vehicle.link": f"udp:{port}"}, lambda: setattr(autopilot.craft, "charge", 1.0))
@@ -57,23 +57,24 @@ def model(make, folder, endurance_s, wind_mps, system_id=1):
             thread.join()
 
 
-def serve(autopilot, follower_port, crew_port, done):
+def serve(autopilot, follower_port, crew, done):
     """It forwards the follower's frames to the crew. While setpoints come, it waits a little for each."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
         link.bind(("127.0.0.1", 0))
         while not done.is_set():
             began_s, awaited = time.monotonic(), autopilot.stack.streamed
+            period_s = MODEL_STEP_S / (1 if crew.wants_real_time() else MODEL_SPEEDUP)
             data = autopilot.step(MODEL_STEP_S)
-            for port in (follower_port, crew_port):
+            for port in (follower_port, crew.port):
                 link.sendto(data, ("127.0.0.1", port))
-            while (left_s := began_s + (0.25 if awaited else MODEL_STEP_S / MODEL_SPEEDUP) - time.monotonic()) > 0:
+            while (left_s := began_s + (0.25 if awaited else period_s) - time.monotonic()) > 0:
                 if select.select([link], [], [], left_s)[0]:
                     frame, (_, port) = link.recvfrom(65_536)
                     autopilot.receive(frame)
                     if frame[7] == mavlink.MAVLINK_MSG_ID_SET_POSITION_TARGET_LOCAL_NED:
                         awaited = False
                     elif port == follower_port:
-                        link.sendto(frame, ("127.0.0.1", crew_port))
+                        link.sendto(frame, ("127.0.0.1", crew.port))
 
 
 @contextmanager

@@ -37,6 +37,7 @@ class Crew:
         self.mavlink.robust_parsing = True
         self.newest, self.track, self.texts = {}, [], []
         self.check = lambda: None
+        self.wants_real_time = lambda: False  # which the model heeds
         self._thread = threading.Thread(target=self._listen)
 
     def __enter__(self):

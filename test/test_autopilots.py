@@ -51,6 +51,10 @@ class Flight:
         self.crew.select("guided")
         assert self.call("start").success
 
+    def awaits_route(self):
+        flight, certificate = (self.observer.heard[key][-1] for key in ("flight", "certificate"))
+        return flight.mode == "surveying" and not flight.route.last and flight.ticket != certificate.ticket
+
     def fly_on(self, distance_m):
         before_m = self.state(lambda _: True).flown_m
         return self.state(lambda flight: flight.flown_m > before_m + distance_m)
@@ -86,7 +90,7 @@ def flight(autopilot, tmp_path, changes, endurance_s=2400, wind_mps=0):
         settings |= {"run.folder": str(tmp_path / "run"), "run.busy_share": 0.2, "correction.weights": "none"}
         with (
             Processes(settings | airfield.link | changes) as nodes,
-            Observer(nodes.domain, "/", ["diagnostics", "flight", "route"], nodes.check) as observer,
+            Observer(nodes.domain, "/", ["diagnostics", "flight", "route", "certificate"], nodes.check) as observer,
         ):
             nodes.start(*(name for name in SIMULATED if name != "map_server"))
             observer.last("route")
@@ -113,8 +117,9 @@ def moved_m(track):
 
 @both
 def test_a_survey_of_three_kilometres_is_quick_and_gentle_and_ends_at_home(autopilot, tmp_path):
-    with flight(autopilot, tmp_path, {"planner.distance_m": 3150}) as drone:
+    with flight(autopilot, tmp_path, {"planner.distance_m": 3150, "vehicle.route_stale_s": 100}) as drone:
         drone.launch()
+        drone.crew.wants_real_time = drone.awaits_route  # planning does not speed up with the clock
         drone.ends_at_home("DISTANCE")
         length_m, speed_mps, tilt_deg = drone.pace()
         assert length_m > 3000 and speed_mps >= 6.5 and tilt_deg < 25
