@@ -12,3 +12,9 @@ string[] vehicle
 string[] source
 int64[] boot
 int64[] sequence
+int64[] visit
+int64[] flight
+string[] device
+float64[] heading_deg
+float64[] rsrq_db
+float64[] sinr_db

@@ -8,12 +8,22 @@ __path__ = extend_path(__path__, __name__)
 
 _EXPORTS = {
     "Belief": "belief.belief",
+    "Factors": "belief.factors",
     "Grid": "site.grid",
+    "Noise": "belief.factors",
+    "RadioMap": "survey.radio_map",
+    "map_readings": "api",
+    "open_run": "api",
+    "simulate": "api",
     "Plan": "planning.plan",
     "RadiomapError": "errors",
-    "plan_route": "planning.waypoints",
+    "plan_route": "planning.waypoints.hops",
 }
 __all__ = list(_EXPORTS)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> object:

@@ -26,6 +26,12 @@ _COLUMNS: dict[str, tuple[type, Any]] = {
     "source": (object, ""),
     "boot": (np.int64, 0),
     "sequence": (np.int64, 0),
+    "visit": (np.int64, 0),
+    "flight": (np.int64, 0),
+    "device": (object, ""),
+    "heading_deg": (float, np.nan),
+    "rsrq_db": (float, np.nan),
+    "sinr_db": (float, np.nan),
 }
 
 
@@ -45,6 +51,12 @@ class Readings:
     source: Texts
     boot: Ints
     sequence: Ints
+    visit: Ints  # to the site, from zero
+    flight: Ints  # of the survey, from zero; each log counts as one
+    device: Texts  # the receiver, where a log names it
+    heading_deg: Floats  # of the vehicle's nose, clockwise from north; NaN if unknown, as the next two are
+    rsrq_db: Floats
+    sinr_db: Floats
 
     @classmethod
     def of(cls, x: ArrayLike = (), **columns: ArrayLike) -> "Readings":

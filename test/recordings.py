@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from radiomap_ros.cli.main import main
-from radiomap_ros.io.logs.log import Hints
-from radiomap_ros.io.logs.read import read_log
+from radiomap_ros.ingest.logs.log import Hints
+from radiomap_ros.ingest.logs.read import read_log
+from radiomap_ros.ingest.recording import Choices, Recording
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.datum import Datum
-from radiomap_ros.survey.recording import Choices, Recording
 
 START = pd.Timestamp("2025-03-21 14:59:00")
 HOME = Datum(52.1, -1.3)
@@ -37,7 +37,7 @@ def saved(folder, content, name="log.csv"):
 
 
 def recorded(*paths, hints=None, **choices):
-    return Recording([read_log(path, hints or Hints()) for path in paths], Settings().model, Choices(**choices))
+    return Recording([read_log(path, hints or Hints()) for path in paths], Settings(), Choices(**choices))
 
 
 def assert_is_flight(recording, expected=None):

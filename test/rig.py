@@ -9,19 +9,19 @@ from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from radiomap_ros import Grid
 from radiomap_ros.bench.closed_loop import ClosedLoop
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.reasons import Stop
 from radiomap_ros.planning.route import Route
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.autopilot import SimulatedAutopilot
 from radiomap_ros.sim.flight_stack import FlightMode
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.site import Site
 from radiomap_ros.vehicle.locator import datum_of
 from radiomap_ros.vehicle.orders import Mode
 from radiomap_ros.vehicle.plane import points
 
 REGION = shapely.box(0, 0, 1500, 200) - shapely.box(90, -1, 105, 150)  # the airspace; the fence is 5 m farther out
-SITE = replace(Site.of_grid(Grid((10, 75), (20, 20)), None, (20.0, 20.0), 40.0), airspace_wkt=REGION.wkt)
+SITE = replace(Site.of_grid(Grid((10, 75), (20, 20)), None, 40.0), airspace_wkt=REGION.wkt)
 HOME_M, BEYOND_WALL_M = 20 + 20j, 130 + 20j
 
 
@@ -32,8 +32,10 @@ class Errand:
         self.goals_m = list(goals_m)
 
     def next_route(self, channels, underway):
-        area, end_m = FlightArea(SITE.airspace, underway.take_off_m, 5.0), underway.ahead_m[-1]
-        area = replace(area, home_m=tuple(SITE.airspace.nearest(area.home_m)))
+        area, end_m = (
+            FlightArea(SITE, tuple(SITE.airspace.nearest(underway.take_off_m)), 5.0, SITE.airspace),
+            underway.ahead_m[-1],
+        )
         if self.goals_m and abs(complex(*end_m) - self.goals_m[0]) < 1e-3:
             self.goals_m.pop(0)
         if not self.goals_m:
@@ -52,7 +54,7 @@ class Rig(ClosedLoop):
         vehicle.configure_as_advised()
         self.frames, self._decoder = [], mavlink.MAVLink(None)
         self.heights_m, self.tilts_deg = [], []
-        super().__init__(SITE, settings, vehicle)
+        super().__init__(FlightArea(SITE, (20.0, 20.0), 5.0), settings, vehicle)
         self.planner, self.craft = Errand(*goals_m), vehicle.craft
         self.fly(4)
 

@@ -14,8 +14,8 @@ from ros_graph import Observer
 # isort: split
 from std_srvs.srv import Trigger
 
+from radiomap_ros.nodes.processes import Processes
 from radiomap_ros.settings.graph import SIMULATED
-from radiomap_ros.survey.processes import Processes
 
 FENCE = shapely.Polygon([(-25, -25), (440, -25), (440, 250), (330, 335), (-25, 335)])
 NO_FLY = [shapely.box(130, 40, 150, 230), shapely.Point(300, 130).buffer(35, quad_segs=6)]

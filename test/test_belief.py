@@ -6,7 +6,7 @@ from radiomap_ros import Belief, Grid, RadiomapError
 from radiomap_ros.belief.channel import Channel
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors, Noise
-from radiomap_ros.belief.stationary import Membrane, fit_membrane, fit_noise
+from radiomap_ros.estimation.stationary import Membrane, fit_membrane, fit_noise
 
 GRID = Grid((6, 8), (4.0, 3.0))
 

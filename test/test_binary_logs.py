@@ -12,7 +12,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from radiomap_ros import RadiomapError
-from radiomap_ros.io.logs.log import Hints
+from radiomap_ros.ingest.logs.log import Hints
 
 FLIGHT = flight()
 HALVES = Hints(to_dbm=(0.5, -127))
@@ -53,10 +53,11 @@ def test_two_vehicles_are_not_mixed(tmp_path):
         recorded(saved(tmp_path, tlog(vehicles=(1, 2)), "a.tlog"), hints=HALVES)
 
 
-def bag(path, storage, kinds):
+def bag(path, storage, kinds, version=2):
     store = get_typestore(Stores.ROS2_JAZZY)
     for name in ("Reading", "ReadingBatch"):
         text = (Path(__file__).parents[1] / "msg" / f"{name}.msg").read_text()
+        text = text if version == 2 else text.partition("int64[] visit")[0]
         store.register(get_types_from_msg(text, f"radiomap_ros/msg/{name}"))
     make = {name.rpartition("/")[2]: kind for name, kind in store.types.items()}
     with Writer(path, version=9, storage_plugin=storage) as writer:
@@ -66,10 +67,12 @@ def bag(path, storage, kinds):
             header, turn = make["Header"](make["Time"](second, 0), ""), make["Quaternion"](0, 0, 0, 1)
             numbers = [np.array([value], float) for value in (3.0 * k, k % 7, 35, second, row.rss_dbm)]
             flags, count = [np.array([1]), np.array([0], "u1")], [np.array([9]), np.array([k])]
+            since_2 = [np.array([0]), np.array([1]), ["modem"], *np.full((3, 1), np.nan)] if version == 2 else []
+            batch = (k, *numbers, ["mast"], *flags, ["v"], ["radio"], *count, *since_2)
             fix = (make["NavSatStatus"](0, 1), row.lat, row.lon, 180.0, np.zeros(9), 0)
             messages = {
                 "/radiomap/reading": make["Reading"](header, "mast", row.rss_dbm, False, 1, "", 0, 0),
-                "/radiomap/batch": make["ReadingBatch"](k, *numbers, ["mast"], *flags, ["v"], ["radio"], *count),
+                "/radiomap/batch": make["ReadingBatch"](*batch),
                 "/mavros/global_position/global": make["NavSatFix"](header, *fix),
                 "/mavros/global_position/rel_alt": make["Float64"](35.0),
                 "/mavros/local_position/pose": make["PoseStamped"](
@@ -97,9 +100,10 @@ def test_a_bag_as_a_folder_or_its_one_file(tmp_path, storage):
         assert (recording.transmitters, recording.site.altitude_m, set(recording.readings.los)) == (["mast"], 35, {1})
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(("kinds", "step_m"), [("reading|pose|local", 2), ("reading|pose|batch", 3)])
-def test_a_bag_without_fixes_is_mapped_in_local_metres(tmp_path, kinds, step_m):
-    readings = recorded(bag(tmp_path / "bag", StoragePlugin.MCAP, kinds)).readings
+def test_a_bag_without_fixes_is_mapped_in_local_metres(tmp_path, kinds, step_m, version):
+    readings = recorded(bag(tmp_path / "bag", StoragePlugin.MCAP, kinds, version)).readings
     np.testing.assert_allclose(readings.x, step_m * np.arange(len(FLIGHT)))
     np.testing.assert_allclose(readings.rss_dbm, FLIGHT.rss_dbm)
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from fields import random_field
 
-from radiomap_ros.planning.bounds import Sheet, add_read, conditional_gain_bound, evaluate, shared_radius
-from radiomap_ros.planning.halo import HaloSource
-from radiomap_ros.planning.iterative import PcgSource
-from radiomap_ros.planning.outlook import Reach, continuation_bound
-from radiomap_ros.planning.responses import GRAM_LEFT, GRAM_RIGHT, LINEAR, QUADRATIC, SLIP
+from radiomap_ros.planning.search.bounds import Sheet, add_read, conditional_gain_bound, evaluate, shared_radius
+from radiomap_ros.planning.search.gain_bounds import Reach, continuation_bound
+from radiomap_ros.planning.search.halo import HaloSource
+from radiomap_ros.planning.search.iterative import PcgSource
+from radiomap_ros.planning.search.responses import GRAM_LEFT, GRAM_RIGHT, LINEAR, QUADRATIC, SLIP
 
 SHAPE = (11, 12)
 BLOCK = (np.arange(3, 9)[:, None] * 12 + np.arange(3, 9)).ravel()  # enough candidates for the row-by-row products

@@ -16,24 +16,24 @@ from safetensors.torch import load_file
 from radiomap_ros.belief.channel import Channel
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Noise
-from radiomap_ros.learning.correction.field import Field, correction_db
-from radiomap_ros.learning.correction.lessons import Lesson, Scene
-from radiomap_ros.learning.correction.mast import Mast, locate
-from radiomap_ros.learning.correction.network import Hgat, Relation
-from radiomap_ros.learning.correction.pretraining import pretrain
-from radiomap_ros.learning.correction.scaffold import Scaffold, sample
-from radiomap_ros.learning.correction.screening import KERNELS, screen
-from radiomap_ros.learning.correction.training import fit_gate, oracle_gate, train
-from radiomap_ros.learning.weights import load_weights, save_weights, shipped
+from radiomap_ros.estimation.correction.check import trusted_share
+from radiomap_ros.estimation.correction.examples import Example, Scene
+from radiomap_ros.estimation.correction.field import Field, correction_db
+from radiomap_ros.estimation.correction.layer import CorrectedLayer
+from radiomap_ros.estimation.correction.mast import Mast, locate
+from radiomap_ros.estimation.correction.network import Hgat, Relation
+from radiomap_ros.estimation.correction.pretraining import pretrain
+from radiomap_ros.estimation.correction.scaffold import Scaffold, sample
+from radiomap_ros.estimation.correction.screening import KERNELS, screen
+from radiomap_ros.estimation.correction.training import fit_gate, oracle_gate, train
+from radiomap_ros.estimation.estimator import Estimator
+from radiomap_ros.estimation.weights import load_weights, save_weights, shipped
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.corrected import CorrectedLayer
-from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.trial import trusted_share
 
 GRID, MAST, NOISE = Grid((56, 72), (6.0, 5.0), (-40.0, 10.0)), Mast(90.0, 110.0, 20.0, True), Noise(0.25)
-SITE = Site.of_grid(GRID, np.zeros(GRID.shape, bool), (0.0, 50.0), 50.0)
+SITE = Site.of_grid(GRID, np.zeros(GRID.shape, bool), 50.0)
 RAYS = ((GRID.centres() - MAST[:2]) @ [1, 1j]).reshape(GRID.shape)
 LOS = (np.sin(7 * np.angle(RAYS)) < 0.7) | (abs(RAYS) < 40)
 TRUTH = -30 - 20 * np.log10(abs(RAYS) + 20) + 6 * np.cos(5 * np.angle(RAYS)) - 14 * ~LOS
@@ -118,7 +118,7 @@ def test_the_gate_learns_to_shut_on_a_wrong_correction_and_nothing_else_moves(ne
     errors, residuals = torch.tensor([1.0, 3, -1, 1]), torch.tensor([2.0, 2, 2, 0])
     assert oracle_gate(errors, residuals).tolist() == [0.5, 1, 0, 0]
     scaffold, gated = Scaffold(GRID, read(), NOISE, MAST), deepcopy(network)
-    fit_gate(gated, [Lesson(scaffold, PRIOR, PRIOR, LOS, 0 * PRIOR)], 20)
+    fit_gate(gated, [Example(scaffold, PRIOR, PRIOR, LOS, 0 * PRIOR)], 20)
     sizes = [correction_db(n, scaffold, PRIOR, GRID.centres(CELLS)).std() for n in (network, gated)]
     assert sizes[1] < sizes[0] / 2
     moved = {name for name, value in gated.state_dict().items() if not value.equal(network.state_dict()[name])}
@@ -135,7 +135,7 @@ def test_training_improves_the_direct_and_the_residual_regime():
     torch.manual_seed(0)
     network, scaffold = Hgat(32, 32, 8), Scaffold(GRID, read(), NOISE, MAST)
     before = regimes(network, scaffold)
-    deque(train(network, [Lesson(scaffold, PRIOR, TRUTH, LOS | True, 0 * PRIOR)], 25, 0.02), 0)
+    deque(train(network, [Example(scaffold, PRIOR, TRUTH, LOS | True, 0 * PRIOR)], 25, 0.02), 0)
     assert all(rmse(new) < 0.95 * rmse(old) for new, old in zip(regimes(network, scaffold), before, strict=True))
 
 
@@ -165,7 +165,10 @@ def test_the_layer_helps_and_a_harmful_network_is_switched_off(network, tmp_path
     channels = {
         name: Channel(f, evidence[name]) for name, f in Estimator(SITE, settings.model).factors(evidence).items()
     }
-    mean, layer = np.array([channel.mean_dbm() for channel in channels.values()]), CorrectedLayer(SITE, settings)
+    mean, layer = (
+        np.array([channel.mean_dbm() for channel in channels.values()]),
+        CorrectedLayer(Estimator(SITE, settings.model), settings.correction),
+    )
     corrected = layer.update(channels, mean)
     assert rmse(corrected[0]) < 0.8 * rmse(mean[0]) and "mast as given" in layer.notes["a"]
     assert layer.applied["a"] > 0.5 and layer.applied["few"] == 0 and (corrected[1] == mean[1]).all()
@@ -175,7 +178,9 @@ def test_the_layer_helps_and_a_harmful_network_is_switched_off(network, tmp_path
         parameter.data *= -1
     save_weights(harmful, tmp_path / "w", harmful.arguments)
     for weights in (str(tmp_path / "w"), "none"):
-        layer = CorrectedLayer(SITE, settings.changed({"correction.weights": weights}))
+        layer = CorrectedLayer(
+            Estimator(SITE, settings.model), settings.changed({"correction.weights": weights}).correction
+        )
         assert (layer.update(channels, mean) == mean).all() and layer.applied == {"a": 0, "few": 0}
 
 

@@ -12,8 +12,8 @@ from rasterio.warp import transform
 from recordings import HOME, flight, mapped, radiomap, saved, true_dbm
 from shapely.geometry import shape
 
+from radiomap_ros import open_run
 from radiomap_ros.site.datum import Datum
-from radiomap_ros.survey.results import load_result
 
 NAME = "=1+1 <script>alert('é')</script> $\\x$"
 
@@ -118,4 +118,34 @@ def test_what_a_run_cannot_give_is_named_and_the_rest_is_written(tmp_path, capsy
     assert "--altitude" in capsys.readouterr().err
     (run / "map.npz").write_bytes(b"PK\3\4")
     with pytest.raises(ValueError, match="remove it"):
-        load_result(run)
+        open_run(run)
+
+
+def drawn(tmp_path, name, shapes):
+    features = [
+        {"type": "Feature", "properties": {"name": role}, "geometry": shapely.geometry.mapping(degrees)}
+        for role, outline in shapes.items()
+        for degrees in [shapely.transform(outline, lambda xy_m: HOME.to_degrees(xy_m)[:, ::-1])]
+    ]
+    return saved(tmp_path, json.dumps({"type": "FeatureCollection", "features": features}), name)
+
+
+def share_of_tour(run, out, region, *flags):
+    plan = json.loads((exported(run, out, "plan", "--distance", 1200, *flags) / "next_flight.plan").read_text())
+    tour = shapely.LineString([HOME.to_metres(*item["params"][4:6]) for item in plan["mission"]["items"][:-1]])
+    return tour.intersection(region).length / tour.length
+
+
+@pytest.mark.parametrize("file", ["fence", "area"])
+def test_the_next_flight_goes_to_the_area_to_map(run, tmp_path, file):
+    wanted, fence = shapely.box(20, 70, 110, 140), {"fence": shapely.box(-20, -20, 260, 170)}
+    flags = ["--fence", drawn(tmp_path, "fence.json", fence | ({"survey": wanted} if file == "fence" else {}))]
+    flags += ["--set", f"site.area={drawn(tmp_path, 'area.json', {'survey': wanted})}"] * (file == "area")
+    assert share_of_tour(run, tmp_path, wanted.buffer(5), *flags) > 0.7
+
+
+def test_the_next_flight_follows_the_edge_of_coverage_if_that_is_weighted(tmp_path):
+    run, mast = mapped(tmp_path, flight()), shapely.Point(170, 110)
+    edge, level = mast.buffer(55).difference(mast.buffer(20)), ["--threshold", float(true_dbm((170, 75)))]
+    plain = share_of_tour(run, tmp_path / "a", edge, *level)
+    assert share_of_tour(run, tmp_path / "b", edge, *level, "--set", "flight.threshold_weight=50") > 1.3 * plain

@@ -9,9 +9,9 @@ import shapely
 from pyproj import Geod
 
 from radiomap_ros import RadiomapError
+from radiomap_ros.ingest.sites import load_area
 from radiomap_ros.settings.site import SiteSettings
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.sites import load_site
 
 HOME = (-33.9, 151.2)
 OUTLINE = [(-20, -20), (300, -20), (300, 200), (160, 200), (160, 120), (120, 120), (120, 200), (-20, 200)]
@@ -80,7 +80,7 @@ FILES = {
 def load(tmp_path):
     def load(text, encoding="utf-8", **settings):
         (tmp_path / "fence").write_bytes(text.encode(encoding))
-        return load_site(SiteSettings(fence=str(tmp_path / "fence"), **settings))
+        return load_area(SiteSettings(fence=str(tmp_path / "fence"), **settings)).site
 
     return load
 
@@ -101,7 +101,7 @@ def test_the_area_to_map_may_lie_away_from_home_and_have_weights(load, tmp_path)
     areas = polygon(box(220, 100, 280, 180), name="survey"), polygon(box(230, 110, 250, 130), weight=4)
     (tmp_path / "area").write_text(geojson(*areas))
     for site in load(geojson(polygon(OUTLINE), *areas)), load(plan(), area=str(tmp_path / "area")):
-        assert not site.grid.contains(site.home_m) and site.airspace.contains(site.home_m)
+        assert not site.grid.contains((0, 0)) and site.airspace.contains((0, 0))
         assert site.weights.flat[site.grid.cells([(240, 120), (270, 170)])].tolist() == [4, 1]
 
 
@@ -168,4 +168,4 @@ def test_a_damaged_file_gives_a_site_or_a_named_error(load, kind):
 def test_a_circle_that_follows_the_vehicles_home_is_refused(tmp_path):
     (tmp_path / "site.plan").write_text(plan().replace('"circle":', '"homeCentered": true, "circle":'))
     with pytest.raises(RadiomapError, match="fixed centre"):
-        load_site(SiteSettings(fence=str(tmp_path / "site.plan")))
+        load_area(SiteSettings(fence=str(tmp_path / "site.plan")))

@@ -3,18 +3,21 @@
 import multiprocessing
 import os
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
-from radiomap_ros import Grid, RadiomapError
-from radiomap_ros.io.journal import Journal
+from radiomap_ros import RadiomapError
+from radiomap_ros.ingest.sites import load_area
 from radiomap_ros.planning.reasons import Hold, Stop
 from radiomap_ros.settings.run import RunSettings
-from radiomap_ros.site.site import Site
-from radiomap_ros.survey.folders import claim_folder
-from radiomap_ros.survey.logbook import Entry, log_flight
+from radiomap_ros.settings.site import SiteSettings
+from radiomap_ros.store.flight_log import Entry, log_flight
+from radiomap_ros.store.journal import Journal
+from radiomap_ros.survey.folders import claim_folder, resumed_area
 
-SITE, OTHER_SITE = Site.of_grid(Grid((4, 5), (5, 5))), Site.of_grid(Grid((5, 5), (5, 5)))
+SITE = SiteSettings(fence=str(Path(__file__).with_name("format1") / "fence.geojson"))
+OTHER_SITE = SITE.model_copy(update={"margin_m": 8})
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +32,7 @@ def node(name, site=SITE, **run):
 
 
 def survey(mode, reason, **run):
-    with node("belief", **run) as folder, closing(Journal(folder / "survey.db", SITE)) as journal:
+    with node("belief", **run) as folder, closing(Journal(folder / "survey.db", load_area(SITE).site)) as journal:
         log_flight(journal, Entry(mode, reason, [1, 1], 500), [], None)
     return folder
 
@@ -60,3 +63,12 @@ def test_a_named_folder_is_always_that_folder_and_has_one_owner(tmp_path):
     assert survey("finished", Stop.DISTANCE, **named) == survey("finished", Stop.DISTANCE, **named)
     with node("follower", **named), pytest.raises(RadiomapError, match="another follower"), node("follower", **named):
         pass
+
+
+def test_a_survey_goes_on_in_its_own_metres_from_a_take_off_point_that_has_moved():
+    folder = survey("finished", Stop.BATTERY)
+    first = load_area(SITE)
+    moved = SITE.model_copy(update={"home": tuple(first.site.datum.to_degrees([1, 0]))})
+    with node("follower", moved) as same:
+        area = resumed_area(same, moved)
+    assert same == folder and area.site.same_as(first.site) and area.home_m == pytest.approx((1, 0), abs=1e-6)

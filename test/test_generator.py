@@ -8,11 +8,11 @@ from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors, Noise
 from radiomap_ros.belief.stencil import Stencil
 from radiomap_ros.bench.kriging import krige
-from radiomap_ros.learning.conditioning import solve, stencil
-from radiomap_ros.learning.generator import Generator
-from radiomap_ros.learning.pretraining import pretrain
-from radiomap_ros.learning.supplier import Supplier
-from radiomap_ros.learning.weights import load_weights, shipped
+from radiomap_ros.estimation.generator.conditioning import solve, stencil
+from radiomap_ros.estimation.generator.network import Generator
+from radiomap_ros.estimation.generator.pretraining import pretrain
+from radiomap_ros.estimation.generator.site_generator import SiteGenerator
+from radiomap_ros.estimation.weights import load_weights, shipped
 from radiomap_ros.sim.corpus import recipes
 from radiomap_ros.sim.world import BUNDLED, World
 from radiomap_ros.site.grid import STEPS, Grid, edge_ends
@@ -49,7 +49,7 @@ def test_differentiable_solves_match_the_belief_built_from_the_same_edges():
 
 def test_shipped_weights_beat_the_fitted_gp_with_honest_intervals():
     evidence = scattered(0.08)
-    mean, std = Channel(Supplier(~WORLD.blocked).factors(evidence, NOISE), evidence).posterior()
+    mean, std = Channel(SiteGenerator(~WORLD.blocked).factors(evidence, NOISE), evidence).posterior()
     kriged = krige(WORLD.grid.centres(evidence.cells), evidence.level_dbm(evidence.cells), WORLD.grid.centres())
     assert WORLD.rmse_db(mean) < 0.95 * WORLD.rmse_db(kriged)
     assert 0.85 < np.mean((abs(mean - WORLD.total_dbm) < 1.645 * std)[~WORLD.blocked]) < 0.95
@@ -57,7 +57,7 @@ def test_shipped_weights_beat_the_fitted_gp_with_honest_intervals():
 
 
 def test_a_db_offset_moves_the_mean_and_nothing_else():
-    plain, raised = (Supplier(~WORLD.blocked).factors(scattered(0.05, offset), NOISE) for offset in (0, 140))
+    plain, raised = (SiteGenerator(~WORLD.blocked).factors(scattered(0.05, offset), NOISE) for offset in (0, 140))
     np.testing.assert_allclose(raised.mean, plain.mean + 140, atol=0.01)
     np.testing.assert_allclose(raised.diagonal, plain.diagonal, rtol=0.01)
 
@@ -66,24 +66,24 @@ def test_a_db_offset_moves_the_mean_and_nothing_else():
 def test_any_shape_gives_a_proper_belief_from_one_reading(shape):
     evidence = Evidence.empty(shape[0] * shape[1])
     evidence.add(np.array([0]), -63.0)
-    factors = Supplier(np.ones(shape, bool)).factors(evidence, NOISE)
+    factors = SiteGenerator(np.ones(shape, bool)).factors(evidence, NOISE)
     assert np.linalg.eigvalsh(Stencil(factors.diagonal, factors.coupling).matrix().toarray())[0] > 0
     assert Channel(factors, evidence).posterior().mean_dbm[0, 0] == pytest.approx(-63, abs=1.5)
 
 
 def test_the_papers_network_learns_from_the_site_alone():
-    supplier, evidence = Supplier(~WORLD.blocked, "none"), scattered(0.1)
-    before = supplier.factors(evidence, NOISE)
-    assert supplier.adapt([(evidence, NOISE)], 6)
-    assert not np.allclose(supplier.factors(evidence, NOISE).diagonal, before.diagonal)
+    generator, evidence = SiteGenerator(~WORLD.blocked, "none"), scattered(0.1)
+    before = generator.factors(evidence, NOISE)
+    assert generator.adapt([(evidence, NOISE)], 6)
+    assert not np.allclose(generator.factors(evidence, NOISE).diagonal, before.diagonal)
 
 
 @pytest.mark.parametrize("rate", [0.05, 1e30])
 def test_a_worse_or_broken_adaptation_is_dropped(rate):
-    supplier, evidence = Supplier(~WORLD.blocked), scattered(0.1)
-    before, supplier._rate = supplier.factors(evidence, NOISE), rate
-    assert not supplier.adapt([(evidence, NOISE)], 3)
-    np.testing.assert_array_equal(supplier.factors(evidence, NOISE).mean, before.mean)
+    generator, evidence = SiteGenerator(~WORLD.blocked), scattered(0.1)
+    before, generator._rate = generator.factors(evidence, NOISE), rate
+    assert not generator.adapt([(evidence, NOISE)], 3)
+    np.testing.assert_array_equal(generator.factors(evidence, NOISE).mean, before.mean)
 
 
 def test_pretraining_checkpoints_and_resumes(tmp_path):
@@ -101,7 +101,7 @@ def test_pretraining_checkpoints_and_resumes(tmp_path):
 def test_a_pickle_is_refused(tmp_path):
     torch.save({}, tmp_path / "weights.pt")
     with pytest.raises(RadiomapError, match="does not hold Generator weights"):
-        Supplier(~WORLD.blocked, str(tmp_path / "weights.pt"))
+        SiteGenerator(~WORLD.blocked, str(tmp_path / "weights.pt"))
 
 
 def test_no_test_scene_is_trained_or_selected_on():

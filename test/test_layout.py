@@ -16,9 +16,28 @@ from radiomap_ros.settings.reference import page
 from radiomap_ros.settings.settings import Settings
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["nodes cli", "bench", "survey", "vehicle", "sim io", "planning learning", "belief", "site", "settings"]
+PACKAGE = ROOT / "radiomap_ros"
+LAYERS = [
+    "cli",
+    "bench",
+    "nodes api.py",
+    "export",
+    "survey",
+    "vehicle",
+    "ingest",
+    "store sim",
+    "planning estimation",
+    "belief",
+    "arguments.py",
+    "site",
+    "settings",
+]
+# A map draws and exports itself, and a run folder has a picture. Each loads `export` only when it is called.
+UPWARD = {"survey/radio_map.py": "export", "survey/results.py": "export"}
 DEPTH = {folder: depth for depth, folders in enumerate(LAYERS) for folder in folders.split()}
-ROS = re.compile(r"(rclpy|launch\w*|ament_\w+|\w+_(msgs|srvs|interfaces)|radiomap_ros\.(msg|srv|nodes))(\.|$)")
+ROS = re.compile(
+    r"(rclpy|launch\w*|ament_\w+|\w+_(msgs|srvs|interfaces)|radiomap_ros\.(msg|srv|nodes(?!\.processes)))(\.|$)"
+)
 
 
 def imports(path):
@@ -32,21 +51,32 @@ def imports(path):
 
 def test_imports_point_down_and_only_nodes_know_ros():
     wrong = []
-    for path in (ROOT / "radiomap_ros").rglob("*.py"):
-        folder = path.relative_to(ROOT).parts[1]
+    for path in PACKAGE.rglob("*.py"):
+        file = str(path.relative_to(PACKAGE))
+        folder = file.partition("/")[0]
         for name in imports(path):
             target = name.split(".")[1] if name.startswith("radiomap_ros.") else ""
-            if DEPTH.get(target, len(LAYERS)) < DEPTH.get(folder, len(LAYERS)) or (
-                ROS.match(name) and folder != "nodes"
-            ):
-                wrong.append(f"{path.relative_to(ROOT)} imports {name}")
+            depth = DEPTH.get(target, DEPTH.get(f"{target}.py", len(LAYERS)))
+            if depth < DEPTH.get(folder, len(LAYERS)) and UPWARD.get(file) != target:
+                wrong.append(f"{file} imports {name}")
+            if ROS.match(name) and folder != "nodes" and file != "bench/probe.py":
+                wrong.append(f"{file} imports {name}")
     assert not wrong
 
 
+def test_every_folder_has_a_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - {"data"} <= set(DEPTH)
+
+
+def test_only_the_choice_of_planner_asks_which_protocol_it_is():
+    asking = [path.name for path in PACKAGE.rglob("*.py") if re.search(r'[=!]= "(paper|flight)"', path.read_text())]
+    assert asking == ["planners.py"]
+
+
 def test_the_follower_and_the_belief_load_nothing_heavy():
-    names = ("vehicle.companion", "vehicle.intake", "survey.logbook", "survey.estimator")
+    names = ("vehicle.companion", "vehicle.intake", "survey.results", "survey.live_maps")
     modules = ", ".join(f"radiomap_ros.{name}" for name in names)
-    script = f"import sys, {modules}; print(*{{'torch', 'numba', 'sionna', 'matplotlib'}} & set(sys.modules))"
+    script = f"import sys, {modules}; print(*{{'torch', 'numba', 'sionna', 'matplotlib', 'pandas'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout.strip() == b""
 
 

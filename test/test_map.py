@@ -4,21 +4,23 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from recordings import HOME, assert_is_flight, flight, mapped, radiomap, recorded, saved, true_dbm
 
 from radiomap_ros import Grid, RadiomapError
+from radiomap_ros.belief.answers import answer
 from radiomap_ros.belief.channel import Posterior
 from radiomap_ros.belief.factors import Noise
-from radiomap_ros.io.journal import Journal
+from radiomap_ros.ingest.framing import frame, strays
 from radiomap_ros.readings import Readings
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.answers import answer
-from radiomap_ros.survey.framing import frame, strays
+from radiomap_ros.store.journal import Journal
 
 FLIGHT = flight()
 POINTS_M = np.random.default_rng(1).uniform((0, 0), (200, 150), (200, 2))
@@ -174,3 +176,58 @@ def test_oversized_maps_are_refused(tmp_path):
     assert recorded(path, extent=(52.102, -1.296, 52.099, -1.301)).site.grid.bounds_m[2] < 1000
     with pytest.raises(RadiomapError, match="cells are over the limit"):
         recorded(saved(tmp_path, FLIGHT), cell_m=0.01)
+
+
+FENCE = Path(__file__).with_name("format1") / "fence.geojson"  # from (-20, -20) to (140, 100), with a no-fly zone
+NO_FLY = shapely.box(50, 20, 70, 60)
+
+
+def next_tour(run, out):
+    assert radiomap("export", run, "--only", "plan", "--distance", 1500, "--out", out) == 0
+    items = json.loads((out / "next_flight.plan").read_text())["mission"]["items"][:-1]
+    return shapely.LineString([HOME.to_metres(*item["params"][4:6]) for item in items])
+
+
+@pytest.mark.parametrize("flags", [(), ("--origin", "52.102,-1.297"), ("--origin", "52.102,-1.297", "--cell", 7)])
+def test_a_fence_bounds_a_logs_map_and_stays_with_the_run_whatever_its_origin(tmp_path, flags):
+    fenced = mapped(tmp_path, FLIGHT, "--set", f"site.fence={FENCE}", "--set", "site.cell_m=5")
+    assert json.loads((fenced / "summary.json").read_text())["readings"]["outside the map"] > 50
+    assert radiomap("map", fenced, "--out", tmp_path / "again", "--set", "model.factors=stationary", *flags) == 0
+    tour = next_tour(tmp_path / "again", tmp_path / "plan")
+    assert tour.length > 500 and tour.distance(NO_FLY) > 4.9 and shapely.box(-15, -15, 135, 95).covers(tour)
+    np.testing.assert_allclose(tour.coords[0], 0, atol=0.01)
+
+
+@pytest.mark.parametrize("command", ["map", "export"])
+def test_ctrl_c_leaves_nothing_and_the_retry_works(tmp_path, monkeypatch, command):
+    source = saved(tmp_path, FLIGHT) if command == "map" else mapped(tmp_path, FLIGHT)
+    words = [command, source, "--out", tmp_path / "out", *["--set", "model.factors=stationary"] * (command == "map")]
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("matplotlib.figure.Figure.savefig", interrupt)
+        assert radiomap(*words) == 130
+    assert not (tmp_path / "out").exists()
+    (tmp_path / "out" / ".unfinished").mkdir(parents=True)  # as a kill leaves it
+    (tmp_path / "out" / ".unfinished" / "survey.db").write_text("half")
+    assert radiomap("query", tmp_path / "out", saved(tmp_path, POINTS, "points.csv")) == 2
+    assert radiomap(*words) == 0 and not (tmp_path / "out" / ".unfinished").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "setting"),
+    [
+        ("map", "planner.horizon=6"),
+        ("map", "site.margin_m=9"),
+        ("export", "model.factors=learned"),
+        ("export", "site.area=a.kml"),
+        ("simulate", "vehicle.speed_mps=3"),
+        ("simulate", "planner.hops=2"),
+        ("trace", "flight.turn_m=3"),
+    ],
+)
+def test_a_setting_that_a_command_would_ignore_is_refused_by_name(tmp_path, capsys, command, setting):
+    assert radiomap(command, "demo", "--out", tmp_path / "out", "--set", setting) == 2
+    assert f"the setting {setting.partition('=')[0]}" in capsys.readouterr().err

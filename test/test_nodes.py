@@ -21,14 +21,14 @@ from std_srvs.srv import Trigger
 
 from radiomap_ros import msg
 from radiomap_ros.cli.main import main
-from radiomap_ros.io.journal import Journal
 from radiomap_ros.nodes.convert import from_points, stamp
+from radiomap_ros.nodes.processes import Processes
 from radiomap_ros.readings import Readings
 from radiomap_ros.settings.graph import ONBOARD, REFUSED, SIMULATED, SIMULATION
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.survey.processes import Processes
+from radiomap_ros.store.journal import Journal
 from radiomap_ros.vehicle.locator import datum_of
 
 GRID = Grid((30, 40), (8.0, 6.0))
@@ -108,12 +108,13 @@ def test_a_survey_outlives_the_death_of_each_node_and_a_moved_origin(tmp_path, w
         assert observer.call(Trigger, "radiomap/end").success
         end = observer.last("flight", lambda flight: flight.mode == "finished")
         assert end.reason == "ended by the user"
-        observer.until(lambda: track_m()[-1] == pytest.approx(world.site.home_m, abs=0.5))
+        observer.until(lambda: track_m()[-1] == pytest.approx(world.area.home_m, abs=0.5))
         observer.until((tmp_path / "run" / "map.png").exists)
         evidence = observer.last("evidence")
 
     readings, identities, missed = journalled(tmp_path)
     assert kept and identities[: len(kept)] == kept and len(set(identities)) == len(identities)
+    assert readings.heading_deg[-1] == pytest.approx(math.degrees(0.5)) and set(readings.flight) == {0, 1}
     assert missed > 0  # while the measurement node was dead
     counted = {c.transmitter: np.reshape(c.sums, (6, -1))[0].sum() for c in evidence.channels}
     first = readings[: int(sum(counted.values()))]
@@ -134,7 +135,7 @@ def test_the_papers_protocol_reads_once_at_each_waypoint_and_obeys_the_services(
         observer.until(lambda: observer.reports().get("measurement", {}).get("") == "no reading yet")
         assert observer.call(Trigger, "radiomap/start").success
         end = observer.last("flight", lambda flight: flight.mode == "finished")
-        assert end.reason == "reading budget spent" and math.dist(from_points(end.ahead)[0], world.site.home_m) < 1
+        assert end.reason == "reading budget spent" and math.dist(from_points(end.ahead)[0], world.area.home_m) < 1
         assert "certified" in {certificate.status for certificate in observer.heard["certificate"]}
         readings = journalled(tmp_path)[0]
         assert len(readings) == len(set(GRID.cells(readings.xy_m))) == 12
@@ -229,7 +230,7 @@ def test_the_simulator_traces_a_scene_while_the_other_nodes_wait(tmp_path):
         observer.last("evidence", lambda evidence: evidence.channels)
     world, readings = World.load(tmp_path / "run" / "world.npz"), journalled(tmp_path)[0]
     assert world.grid.shape == (12, 16)
-    assert readings.rss_dbm == pytest.approx(world.total_dbm.flat[world.grid.cells(world.site.home_m)], abs=10)
+    assert readings.rss_dbm == pytest.approx(world.total_dbm.flat[world.grid.cells(world.area.home_m)], abs=10)
 
 
 def test_a_driver_publishes_numbered_readings(tmp_path, monkeypatch):
@@ -297,9 +298,10 @@ def test_a_belief_node_that_is_restarted_on_a_full_disk_waits_for_room(tmp_path,
         nodes.start("belief", changes={"correction.weights": "none"})  # which it would note in the journal
         pid = nodes.running["belief"].pid
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY))
-        observer.until(lambda: "batch rejected: the journal" in observer.reports().get("belief", {}).get("", ""))
-        count = len(journalled(tmp_path)[0])
+        observer.until(lambda: "waiting for room" in nodes.log("belief"))
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        observer.until(lambda: nodes.log("belief").count(": ready") == 2)
+        count = len(journalled(tmp_path)[0])
         observer.until(lambda: len(journalled(tmp_path)[0]) > count + 3)
     assert journalled(tmp_path)[2] == 0
 

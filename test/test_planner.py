@@ -8,9 +8,10 @@ import shapely
 from fields import random_field
 
 from radiomap_ros import Belief, Grid, RadiomapError, plan_route
-from radiomap_ros.planning.certify import Limits, Method
-from radiomap_ros.planning.halo import HaloSource
-from radiomap_ros.planning.iterative import PcgSource
+from radiomap_ros.planning.search.actions import Actions
+from radiomap_ros.planning.search.certify import Limits, Method, best_route
+from radiomap_ros.planning.search.halo import HaloSource
+from radiomap_ros.planning.search.iterative import PcgSource
 
 METHODS = {
     "default": Method(),
@@ -121,9 +122,36 @@ def test_bad_requests_are_refused(bad):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_bounds_tightened_in_mid_search_exclude_no_better_route(seed, monkeypatch):
-    monkeypatch.setattr("radiomap_ros.planning.certify._SLICE", 16)
+    monkeypatch.setattr("radiomap_ros.planning.search.certify._SLICE", 16)
     field = random_field(seed, (7, 9), coverage=0.05)
     plan, routes = plan_route(field.belief, 31, 6, 1), all_routes(field, 31, 6, 1)
     assert plan.status == "certified"
     assert plan.work.prefixes > 64
     assert_valid(field, plan, routes)
+
+
+def test_a_distance_that_no_route_of_that_many_steps_fits_costs_no_search():
+    plan = plan_route(plain_belief((41, 41)), 840, 10, 1, distance_m=49, limits=Limits(most_prefixes=2000))
+    assert len(plan.cells) == 9 and plan.work.prefixes < 10_000
+
+
+def test_the_limits_hold_while_no_route_is_found(monkeypatch):
+    """Nine unmeasured cells hold no route of ten steps, which only trying them all can show."""
+    monkeypatch.setattr("radiomap_ros.planning.search.certify._SLICE", 16)
+    belief = plain_belief((9, 9))
+    pocket = (np.arange(3, 6)[:, None] * 9 + np.arange(3, 6)).ravel()
+    belief.assimilate(np.setdiff1d(np.arange(81), pocket), -70)
+    hurried = plan_route(belief, 21, 10, 2, limits=Limits(most_prefixes=50))
+    patient = plan_route(belief, 21, 10, 2)
+    assert (hurried.status, patient.status, len(patient.cells)) == ("work_limit", "certified", 9)
+    assert patient.value <= hurried.value + hurried.gap
+
+
+def test_a_further_reading_in_a_cell_that_was_never_heard_is_valued_at_what_it_would_add():
+    belief = plain_belief((7, 7))
+    (channel,), cell = belief.channels.values(), np.array([24])
+    channel.assimilate(cell, -95.0, censored=True)
+    actions = Actions(np.array([0, 1, 1]), np.array([1]), np.ones(1), np.arange(2), cell, np.ones(1), np.zeros(1, bool))
+    plan, before = best_route(belief, actions, 1), belief.risk()
+    channel.assimilate(cell, -95.0, censored=True)
+    assert plan.value == pytest.approx(before - belief.risk(), rel=2e-3)

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from radiomap_ros import RadiomapError
-from radiomap_ros.io.radios import Level, Modem, Wifi
+from radiomap_ros.ingest.radios import Level, Modem, Wifi
 from radiomap_ros.settings.radio import RadioSettings
 
 

@@ -6,11 +6,11 @@ import pytest
 from recordings import START, assert_is_flight, flight, recorded, saved
 
 from radiomap_ros import RadiomapError
-from radiomap_ros.io.logs import log
-from radiomap_ros.io.logs.checks import impossible
-from radiomap_ros.io.logs.log import Hints
-from radiomap_ros.io.logs.numbers import read_numbers
-from radiomap_ros.io.logs.read import read_fixes, read_log
+from radiomap_ros.ingest.logs import log
+from radiomap_ros.ingest.logs.checks import impossible
+from radiomap_ros.ingest.logs.log import Hints
+from radiomap_ros.ingest.logs.numbers import read_numbers
+from radiomap_ros.ingest.logs.read import read_fixes, read_log
 
 FLIGHT = flight()
 CSV = FLIGHT.to_csv(index=False)

@@ -6,15 +6,15 @@ import pytest
 from fields import random_field
 
 from radiomap_ros.cli.main import main
-from radiomap_ros.planning.prospects import reading_gains
 from radiomap_ros.planning.reasons import Stop
 from radiomap_ros.planning.route import Progress
+from radiomap_ros.planning.waypoints.region_gains import reading_gains
+from radiomap_ros.planning.waypoints.waypoint_planner import WaypointPlanner
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import BUNDLED, World
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.rehearsal import Rehearsal
-from radiomap_ros.survey.waypoint_pilot import WaypointPilot
+from radiomap_ros.survey.simulation import Simulation, simulation_settings
+from radiomap_ros.survey.survey import belief_of
 
 WORLD = World.load(BUNDLED)
 
@@ -45,13 +45,15 @@ def test_simulate_keeps_the_papers_rules_and_a_seed_repeats(tmp_path):
 
 def test_the_distance_budget_ends_a_mission():
     settings = {"planner.protocol": "paper", "planner.distance_m": 300, "model.factors": "stationary"}
-    rehearsal = Rehearsal(WORLD, Settings().changed(settings), 0)
-    assert list(rehearsal.routes)[-1].reason == Stop.DISTANCE
-    assert 290 < rehearsal.drone.flown_m <= 300
+    simulation = Simulation(WORLD, simulation_settings(settings), 0)
+    assert list(simulation.routes)[-1].reason == Stop.DISTANCE
+    assert 290 < simulation.drone.flown_m <= 300
 
 
 def test_a_low_battery_turns_for_home():
     site = WORLD.site
-    route = WaypointPilot(site, Settings().planner).next_route(belief_of(site, {}), Progress((52.5, 2.5), 0, 55))
-    assert (route.reason, route.final, tuple(route.points_m[-1])) == (Stop.BATTERY, True, site.home_m)
+    route = WaypointPlanner(WORLD.area, Settings().planner).next_route(
+        belief_of(site, {}), Progress((52.5, 2.5), 0, 55)
+    )
+    assert (route.reason, route.final, tuple(route.points_m[-1])) == (Stop.BATTERY, True, WORLD.area.home_m)
     assert length_m(route.points_m) <= 55

@@ -49,7 +49,11 @@ class Evidence:
     def precision(self, noise: Noise, cells: Ints | slice = slice(None)) -> Floats:
         """Precision of `level_dbm` as a measurement of the field."""
         heard = noise.precision(self.count[cells])
-        return heard / (1 + heard * self._silent(cells) * (1 - 2 / np.pi) * _DEPTH_SILENT_DB**2)
+        return heard / (1 + heard * self.depth_variance(cells))
+
+    def depth_variance(self, cells: Ints | slice) -> Floats:
+        """Of how far a cell that was never heard lies below sensitivity. No more silence there reduces it."""
+        return self._silent(cells) * (1 - 2 / np.pi) * _DEPTH_SILENT_DB**2
 
     def _silent(self, cells: Ints | slice) -> np.ndarray:
-        return self.censored[cells] == self.count[cells]
+        return (self.censored[cells] == self.count[cells]) & (self.count[cells] > 0)

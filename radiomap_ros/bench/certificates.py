@@ -12,14 +12,13 @@ from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.dissection import Dissection
 from radiomap_ros.bench.table import Table
-from radiomap_ros.planning.bounds import Sheet, add_read, evaluate, shared_radius
-from radiomap_ros.planning.certify import Limits, Method
-from radiomap_ros.planning.iterative import PcgSource
 from radiomap_ros.planning.plan import Plan, Status
-from radiomap_ros.planning.waypoints import plan_route
-from radiomap_ros.settings.settings import Settings
+from radiomap_ros.planning.search.bounds import Sheet, add_read, evaluate, shared_radius
+from radiomap_ros.planning.search.certify import Limits, Method
+from radiomap_ros.planning.search.iterative import PcgSource
+from radiomap_ros.planning.waypoints.hops import plan_route
 from radiomap_ros.sim.world import World
-from radiomap_ros.survey.rehearsal import Rehearsal
+from radiomap_ros.survey.simulation import Simulation, simulation_settings
 
 _SHARED, _OURS = "Shared-Pruned", "ours: halo responses, submodular bounds"
 _METHODS = {
@@ -59,9 +58,9 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 def _states(worlds: Sequence[World]) -> Iterator[tuple[World, Belief, int]]:
     """At about 5% and 10% coverage of each world."""
     for world in worlds:
-        rehearsal = Rehearsal(world, Settings().changed({"planner.protocol": "paper"}), 0)
-        for _ in islice(rehearsal.routes, 85, 300, 210):
-            yield world, rehearsal.mapper.belief, int(world.grid.cells(rehearsal.drone.position_m))
+        simulation = Simulation(world, simulation_settings({"planner.protocol": "paper"}), 0)
+        for _ in islice(simulation.routes, 85, 300, 210):
+            yield world, simulation.survey.belief, int(world.grid.cells(simulation.drone.position_m))
 
 
 def _exact_value(belief: Belief, cells: Ints) -> float:

@@ -4,12 +4,12 @@ import math
 from collections import deque
 from collections.abc import Callable
 
-from radiomap_ros.planning.legs import readings_along
+from radiomap_ros.planning.tour.legs import readings_along
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.autopilot import SimulatedAutopilot
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.survey.lookahead import Lookahead, Underway
-from radiomap_ros.survey.mapper import belief_of
+from radiomap_ros.survey.survey import belief_of
 from radiomap_ros.vehicle.companion import Companion
 from radiomap_ros.vehicle.follower import Follower, Record
 from radiomap_ros.vehicle.orders import Mode
@@ -22,16 +22,16 @@ _PLANNING_S = 0.5  # from a new ticket to its route
 class ClosedLoop:
     """Each setpoint reaches the autopilot `lag_steps` late."""
 
-    def __init__(self, site: Site, settings: Settings, vehicle: SimulatedAutopilot, lag_steps: int = 0) -> None:
-        self.site, self.settings, self.vehicle = site, settings, vehicle
-        self.planner: Lookahead | None = Lookahead(site, settings)  # None: it is silent
+    def __init__(self, area: FlightArea, settings: Settings, vehicle: SimulatedAutopilot, lag_steps: int = 0) -> None:
+        self.area, self.settings, self.vehicle = area, settings, vehicle
+        self.planner: Lookahead | None = Lookahead(area, settings)  # None: it is silent
         self.time_s = 0.0
         self.track_m: list[complex] = []  # as the autopilot believes it
         self.faults: list[str] = []
         self.sent: list[bytes] = []  # by the follower, in the last step
-        self._belief = belief_of(site, {})
+        self._belief = belief_of(area.site, {})
         self._uplink = deque([b""] * lag_steps)
-        self.restart(Record(Mode.WAITING, None, complex(*site.home_m), 0.0))
+        self.restart(Record(Mode.WAITING, None, complex(*area.home_m), 0.0))
 
     @property
     def follower(self) -> Follower:
@@ -39,7 +39,7 @@ class ClosedLoop:
 
     def restart(self, record: Record) -> None:
         """A new follower, from the journal's record."""
-        self.companion = Companion(self.site, self.settings, self.sent.append, self.faults.append)
+        self.companion = Companion(self.area, self.settings, self.sent.append, self.faults.append)
         self.follower.resume(record)
         self._ticket, self._plan_s = 0, math.inf
 
@@ -67,7 +67,7 @@ class ClosedLoop:
         if routes.ticket != self._ticket:
             self._ticket, self._plan_s = routes.ticket, self.time_s + _PLANNING_S
             if routes.flying:
-                self._belief.assimilate(readings_along(self.site.grid, routes.flying.points_m, 5.0)[0], -70.0)
+                self._belief.assimilate(readings_along(self.area.site.grid, routes.flying.points_m, 5.0)[0], -70.0)
         if self.planner and self.time_s >= self._plan_s and follower.orders.mode is Mode.SURVEYING:
             self._plan_s = self.time_s + 0.8 * self.settings.vehicle.route_stale_s
             ahead_m = points(trajectory.corners_m)

@@ -6,22 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from radiomap_ros.belief.channel import Channel, Posterior
+from radiomap_ros.api import map_readings
+from radiomap_ros.belief.channel import Channel
 from radiomap_ros.bench.regimes import Case, compare
 from radiomap_ros.bench.table import Table
-from radiomap_ros.io.logs.log import Hints
-from radiomap_ros.io.logs.read import read_log
-from radiomap_ros.learning.correction.field import Field
-from radiomap_ros.learning.correction.mast import Mast
-from radiomap_ros.learning.correction.scaffold import Scaffold
+from radiomap_ros.estimation.correction.field import Field
+from radiomap_ros.estimation.correction.layer import CorrectedLayer
+from radiomap_ros.estimation.correction.mast import Mast
+from radiomap_ros.estimation.correction.scaffold import Scaffold
+from radiomap_ros.estimation.estimator import Estimator
+from radiomap_ros.ingest.logs.log import Hints
+from radiomap_ros.ingest.logs.read import read_log
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim import corpus
 from radiomap_ros.sim.world import World
-from radiomap_ros.survey.answers import answer
-from radiomap_ros.survey.corrected import CorrectedLayer
-from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.recording import Choices, Recording
-from radiomap_ros.survey.replay import Replay
 
 _ROUTES, _WAYPOINTS, _HOPS = 20, 4, 3
 
@@ -46,7 +44,7 @@ def accuracy(cases: Sequence[Case]) -> Table:
         estimator, channel = _believed(case)
         mean = channel.mean_dbm()
         for row, (mast, sight) in zip(scores, told.values(), strict=True):
-            layer = CorrectedLayer(estimator.site, Settings(), {"": case.mast_m} if mast else {}, estimator)
+            layer = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m} if mast else {})
             rmse = case.rmse_db(layer.update({"": channel.with_evidence(case.evidence(sight))}, mean[None]))
             row[k] = rmse, rmse / case.rmse_db(case.kriged_dbm), rmse / case.rmse_db(mean), layer.applied[""]
     rows = [[name, *row.mean(0), row[:, 2].max()] for name, row in zip(told, scores, strict=True)]
@@ -63,9 +61,9 @@ def accuracy(cases: Sequence[Case]) -> Table:
 
 def speed(case: Case) -> Table:
     (estimator, channel), grid, rng = _believed(case), case.world.grid, np.random.default_rng(0)
-    layer, mean = CorrectedLayer(estimator.site, Settings(), {"": case.mast_m}, estimator), channel.mean_dbm()
+    layer, mean = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m}), channel.mean_dbm()
     scaffold = Scaffold(grid, channel.evidence, channel.factors.noise, Mast(*case.mast_m[:2]))
-    clocks: dict[str, list[np.ndarray]] = {"a full layer": [], "the same, with its trial": [], "after one route": []}
+    clocks: dict[str, list[np.ndarray]] = {"a full layer": [], "the same, with its check": [], "after one route": []}
     full, tried, updated = clocks.values()
     for _ in range(4):
         start = _now()
@@ -91,15 +89,13 @@ def _believed(case: Case) -> tuple[Estimator, Channel]:
 
 
 def _campaign(train: Path) -> list[object]:
-    name, settings = train.name.removesuffix(".train.csv"), Settings()
-    replay = Replay(Recording([read_log(train, Hints())], settings.model, Choices()), settings.model)
-    held, mapper = read_log(train.with_name(f"{name}.test.csv"), Hints()).rows, replay.mapper
-    layer, (mean, std) = CorrectedLayer(mapper.site, settings, None, replay.estimator), mapper.belief.posterior()
-    noise, rmse = [channel.factors.noise for channel in mapper.channels.values()], []
-    for estimate in mean, layer.update(mapper.channels, mean):
-        levels = answer(mapper.site, Posterior(estimate, std), noise, held[["x", "y"]]).mean_dbm[0]
-        rmse.append(float(np.sqrt(np.mean((levels - held["rss_dbm"]) ** 2))))
-    return [name, *rmse, rmse[1] / rmse[0], *layer.applied.values()]
+    name = train.name.removesuffix(".train.csv")
+    posterior = map_readings(train)
+    corrected = posterior.corrected()
+    held = read_log(train.with_name(f"{name}.test.csv"), Hints()).rows
+    errors = [layer.answers(held[["x", "y"]]).mean_dbm[0] - held["rss_dbm"] for layer in (posterior, corrected)]
+    before_db, after_db = (float(np.sqrt(np.mean(error**2))) for error in errors)
+    return [name, before_db, after_db, after_db / before_db, corrected.correction[""].partition(" ")[0]]
 
 
 def _now() -> np.ndarray:

@@ -11,15 +11,15 @@ import shapely
 from radiomap_ros.arrays import Floats
 from radiomap_ros.bench.table import Table
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.planning.legs import readings_along
 from radiomap_ros.planning.route import Progress
+from radiomap_ros.planning.tour.flight_planner import FlightPlanner
+from radiomap_ros.planning.tour.legs import readings_along
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.datum import Datum
-from radiomap_ros.site.fence import Outline, Role, fenced_site
+from radiomap_ros.site.fence import Outline, Role, fenced_area
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.survey.flight_pilot import FlightPilot
-from radiomap_ros.survey.mapper import belief_of
+from radiomap_ros.survey.survey import belief_of
 
 SITES = 1000
 FAULT = "FAULT"
@@ -45,20 +45,20 @@ def fly_random_site(seed: int) -> str:
     settings = Settings().changed({f"site.{key}": value for key, value in changes.items()})
     settings = settings.changed({"planner.distance_m": budget_m, "flight.route_m": size_m * rng.uniform(0.2, 0.8)})
     try:
-        site = fenced_site(outlines_of(drawn, datum), settings.site)
+        area = fenced_area(outlines_of(drawn, datum), settings.site)
     except RadiomapError as error:
         return "refused: " + re.sub(r" of [\d.]+ m.*", "", str(error))
-    pilot, belief, track_m = FlightPilot(site, settings), belief_of(site, {}), np.zeros((1, 2))
+    planner, belief, track_m = FlightPlanner(area, settings), belief_of(area.site, {}), np.zeros((1, 2))
     battery_m = budget_m * rng.uniform(0.3, 2)
     for step in range(1000):
         progress = Progress(tuple(track_m[-1]), length_m(track_m), battery_m - length_m(track_m))
         if rng.random() < 0.05:
-            pilot = FlightPilot(site, settings)  # a restart
+            planner = FlightPlanner(area, settings)  # a restart
         if step % 8 == 3:
-            pilot.revise(belief, progress)
-        route = pilot.next_route(belief, progress)
+            planner.revise(belief, progress)
+        route = planner.next_route(belief, progress)
         track_m = np.vstack([track_m, route.points_m])
-        belief.assimilate(readings_along(site.grid, route.points_m, 1.0)[0], -70.0)
+        belief.assimilate(readings_along(area.site.grid, route.points_m, 1.0)[0], -70.0)
         if route.reason:
             fault = _fault(track_m, drawn, margin_m, min(budget_m, battery_m))
             return f"{FAULT}: {fault}" if fault else str(route.reason)

@@ -15,7 +15,7 @@ from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.drone import flight_time_s
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.polyline import length_m, turns_rad
-from radiomap_ros.survey.rehearsal import Rehearsal
+from radiomap_ros.survey.simulation import Simulation
 
 _SHORTER_M = (9000.0, 6000.0, 4500.0, 3000.0)
 _SHARP_RAD = np.radians(60)
@@ -52,32 +52,32 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 
 
 def tour(world: World, distance_m: float) -> Outcome:
-    rehearsal = Rehearsal(world, Settings().changed({"planner.distance_m": distance_m}), seed=0)
-    list(rehearsal.routes)
-    return outcome(world, rehearsal, np.array(rehearsal.drone.track_m))
+    simulation = Simulation(world, Settings().changed({"planner.distance_m": distance_m}), seed=0)
+    list(simulation.routes)
+    return outcome(world, simulation, np.array(simulation.drone.track_m))
 
 
 def mow(world: World) -> tuple[Outcome, Outcome]:
     """One lawn-mower flight, mapped by the fitted GP and by our estimator."""
-    pattern = lawn_mower(world.site, DEFAULT_DISTANCE_M, Settings().flight.spacing_m)
-    rehearsal = replay(world, pattern.readings_m)
-    readings = rehearsal.mapper.journal.readings()
+    pattern = lawn_mower(world.area, DEFAULT_DISTANCE_M, Settings().flight.spacing_m)
+    simulation = replay(world, pattern.readings_m)
+    readings = simulation.survey.journal.readings()
     kriged_db = world.rmse_db(krige(readings.xy_m, readings.rss_dbm, world.grid.centres()))
-    return Outcome(kriged_db, np.nan, pattern.track_m), outcome(world, rehearsal, pattern.track_m)
+    return Outcome(kriged_db, np.nan, pattern.track_m), outcome(world, simulation, pattern.track_m)
 
 
-def replay(world: World, readings_m: Floats) -> Rehearsal:
+def replay(world: World, readings_m: Floats) -> Simulation:
     """Read at given points, with the estimator at work on the way as in any flight."""
-    rehearsal = Rehearsal(world, Settings(), seed=0)
-    mapper, estimator = rehearsal.mapper, rehearsal.estimator
-    for batch_m in np.array_split(readings_m, 1 + len(readings_m) // mapper.settings.refresh_every):
-        mapper.accept(rehearsal.drone.radio.read(batch_m))
-        mapper.install(estimator.factors(mapper.stale(every=1)))
-    return rehearsal
+    simulation = Simulation(world, Settings(), seed=0)
+    survey = simulation.survey
+    for batch_m in np.array_split(readings_m, 1 + len(readings_m) // survey.settings.model.refresh_every):
+        survey.accept(simulation.drone.radio.read(batch_m))
+        survey.refresh(every=1)
+    return simulation
 
 
-def outcome(world: World, rehearsal: Rehearsal, track_m: Floats) -> Outcome:
-    (mean_dbm,), (std_db,) = rehearsal.mapper.belief.posterior()
+def outcome(world: World, simulation: Simulation, track_m: Floats) -> Outcome:
+    (mean_dbm,), (std_db,) = simulation.survey.belief.posterior()
     covered = abs(mean_dbm - world.total_dbm) <= 1.645 * std_db
     return Outcome(world.rmse_db(mean_dbm), float(covered[~world.blocked].mean()), track_m)
 

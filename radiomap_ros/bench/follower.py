@@ -19,8 +19,8 @@ from radiomap_ros.sim.flight_stack import FlightMode
 from radiomap_ros.sim.multirotor import Airframe
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.datum import Datum
-from radiomap_ros.site.fence import fenced_site
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.fence import fenced_area
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.vehicle.orders import Mode
 from radiomap_ros.vehicle.plane import points
 
@@ -61,8 +61,8 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 
 def fly_random_site(seed: int) -> Outcome:
     rng = np.random.default_rng(seed)
-    drawn, site, settings = _random_site(rng)
-    loop = _random_flight(rng, site, settings)
+    drawn, area, settings = _random_site(rng)
+    loop = _random_flight(rng, area, settings)
     craft, vehicle = loop.vehicle.craft, settings.vehicle
     take_off_m = craft.estimate_m
 
@@ -84,7 +84,7 @@ def fly_random_site(seed: int) -> Outcome:
     )
 
 
-def _random_site(rng: np.random.Generator) -> tuple[Drawn, Site, Settings]:
+def _random_site(rng: np.random.Generator) -> tuple[Drawn, FlightArea, Settings]:
     """With the default margin. A site that is refused is drawn again."""
     while True:
         size_m = 10 ** rng.uniform(2, 3)
@@ -105,13 +105,14 @@ def _random_site(rng: np.random.Generator) -> tuple[Drawn, Site, Settings]:
         }
         settings = Settings().changed(changes)
         try:
-            return drawn, fenced_site(outlines_of(drawn, datum), settings.site), settings
+            return drawn, fenced_area(outlines_of(drawn, datum), settings.site), settings
         except RadiomapError:
             continue
 
 
-def _random_flight(rng: np.random.Generator, site: Site, settings: Settings) -> ClosedLoop:
+def _random_flight(rng: np.random.Generator, area: FlightArea, settings: Settings) -> ClosedLoop:
     """The battery is part used, and holds from a half to all of what `vehicle.range_m` says."""
+    site = area.site
     assert site.datum and site.altitude_m
     promised_s = settings.vehicle.range_m / settings.vehicle.speed_mps
     airframe = Airframe(
@@ -123,7 +124,7 @@ def _random_flight(rng: np.random.Generator, site: Site, settings: Settings) -> 
     vehicle = SimulatedAutopilot(settings.simulator, site.datum, 0j, site.altitude_m, airframe)
     vehicle.craft.charge = rng.uniform(0.4, 1)
     vehicle.reports_wind = rng.random() < 0.25
-    return ClosedLoop(site, settings, vehicle, lag_steps=int(rng.integers(2)))
+    return ClosedLoop(area, settings, vehicle, lag_steps=int(rng.integers(2)))
 
 
 def _meddle(loop: ClosedLoop, event: str) -> None:

@@ -7,7 +7,7 @@ from scipy.linalg import solve
 from scipy.spatial.distance import cdist
 
 from radiomap_ros.arrays import Floats
-from radiomap_ros.belief.vecchia import Vecchia, two_scales
+from radiomap_ros.estimation.vecchia import Vecchia, two_scales
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,7 @@ def scaling(folder: Path, world: "World", counts: Sequence[int] = (100_000, 1_00
 def beside_others(folder: Path, world: "World", count: int = 10_000) -> Table:
     """Each tool reads the same log, and gives a mean and a deviation in every cell."""
     from radiomap_ros.bench.kriging import FittedGp
-    from radiomap_ros.survey.answers import answer
-    from radiomap_ros.survey.results import load_result
+    from radiomap_ros.survey.radio_map import RadioMap
 
     (xy_m, levels), cells_m, free = _flight(world, count), world.site.grid.centres(), ~world.site.blocked.ravel()
     np.savetxt(folder / "log.csv", np.c_[xy_m, levels], "%.2f", ",", header="x,y,rss_dbm", comments="")
@@ -67,8 +66,8 @@ def beside_others(folder: Path, world: "World", count: int = 10_000) -> Table:
         error = (mean - _truth(world).ravel())[free]
         return [name, *cost, cost.seconds / ours.seconds, float(np.sqrt(np.mean(error**2)))]
 
-    ours, result = _cost(_command, folder, "map", "log.csv", "--out", "run"), load_result(folder / "run")
-    rows = [row("radiomap map", ours, answer(result.site, result.layer, result.noise, cells_m).mean_dbm[0])]
+    ours, result = _cost(_command, folder, "map", "log.csv", "--out", "run"), RadioMap.open(folder / "run")
+    rows = [row("radiomap map", ours, result.answers(cells_m).mean_dbm[0])]
     pykrige = _cost(_pykrige, folder, cells_m)
     rows.append(row("PyKrige, exponential", pykrige, np.load(folder / "mean.npy")))
     # Only the faster rival matters, so the fit is stopped once it has taken as long as PyKrige.

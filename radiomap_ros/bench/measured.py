@@ -8,16 +8,14 @@ import numpy as np
 from pykrige import OrdinaryKriging
 from scipy.linalg import LinAlgError, LinAlgWarning
 
+from radiomap_ros.api import map_readings
 from radiomap_ros.arrays import Floats
+from radiomap_ros.belief.answers import Z90
 from radiomap_ros.bench.kriging import krige
 from radiomap_ros.bench.table import Table
-from radiomap_ros.io.logs.log import Hints
-from radiomap_ros.io.logs.read import read_log
-from radiomap_ros.settings.settings import Settings
+from radiomap_ros.ingest.logs.log import Hints
+from radiomap_ros.ingest.logs.read import read_log
 from radiomap_ros.sim.world import World
-from radiomap_ros.survey.answers import Z90, answer
-from radiomap_ros.survey.recording import Choices, Recording
-from radiomap_ros.survey.replay import Replay
 
 
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
@@ -34,14 +32,12 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 
 
 def _campaign(train: Path) -> list:
-    name, settings = train.name.removesuffix(".train.csv"), Settings().model
+    name = train.name.removesuffix(".train.csv")
     known, held = (read_log(path, Hints()) for path in (train, train.with_name(f"{name}.test.csv")))
-    mapper = Replay(Recording([known], settings, Choices()), settings).mapper
     (xy_m, levels), (query_m, truth) = (
         (log.rows[["x", "y"]].to_numpy(), log.rows["rss_dbm"].to_numpy()) for log in (known, held)
     )
-    noise = [channel.factors.noise for channel in mapper.channels.values()]
-    (mean,), _, (deviation,) = answer(mapper.site, mapper.belief.posterior(), noise, query_m)
+    (mean,), _, (deviation,) = map_readings(train).answers(query_m)
 
     def rmse(estimate: Floats) -> float:
         return float(np.sqrt(np.mean((estimate - truth) ** 2)))

@@ -15,12 +15,12 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.bench.table import Table
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.io.journal import Journal
-from radiomap_ros.io.run import JOURNAL
+from radiomap_ros.nodes.processes import Processes
 from radiomap_ros.settings.graph import ONBOARD, SIMULATED, SIMULATION
 from radiomap_ros.sim.world import World
-from radiomap_ros.survey.logbook import last_entry
-from radiomap_ros.survey.processes import Processes
+from radiomap_ros.store.flight_log import last_entry
+from radiomap_ros.store.journal import Journal
+from radiomap_ros.store.run_folder import JOURNAL
 
 _LATENCY_S, _INTAKE_S, _SURVEY_S = 180, 600, 4 * 3600
 _READINGS_PER_S = 1000
@@ -39,7 +39,8 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 def latency(folder: Path, world: World, seconds: float) -> Table:
     """In real time, with the default settings: from a reading's sending to a route and a map that both include it."""
     with _nodes(folder, {"use_sim_time": False}) as nodes:
-        _start(nodes, "probe")
+        nodes.start("probe", package=__package__)
+        _await(nodes, "probe")
         began_s = time.time()
         _start(nodes, *SIMULATED)
         ready_s = time.time() - began_s
@@ -117,6 +118,10 @@ def _nodes(folder: Path, changes: dict[str, Any]) -> Processes:
 
 def _start(nodes: Processes, *names: str) -> None:
     nodes.start(*names)
+    _await(nodes, *names)
+
+
+def _await(nodes: Processes, *names: str) -> None:
     deadline_s = time.monotonic() + 300
     while not all(map(nodes.ready, names)):
         if time.monotonic() > deadline_s:

@@ -17,12 +17,14 @@ from radiomap_ros.belief.factors import Noise
 from radiomap_ros.bench.kriging import krige
 from radiomap_ros.bench.table import Table
 from radiomap_ros.bench.walks import GpWalk
+from radiomap_ros.estimation.estimator import Estimator
+from radiomap_ros.planning.waypoints.waypoint_planner import READ_SHARE
+from radiomap_ros.settings.protocols import PROTOCOLS
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import World
-from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.rehearsal import GIVEN_SHARE, NOISE_DB, Rehearsal
-from radiomap_ros.survey.waypoint_pilot import READ_SHARE
+from radiomap_ros.survey.simulation import Simulation, simulation_settings
 
+_PAPER = PROTOCOLS["paper"]
 _OURS, _GREEDY, _YARDSTICK, _ENSEMBLE, _RANDOM = (
     "ours, K = 4",
     "ours, K = 1",
@@ -44,7 +46,7 @@ _VARIANTS: dict[str, dict] = {
 
 
 @dataclass(frozen=True)
-class Survey:
+class Sampled:
     world: World
     cells: Ints  # in the order read
     levels: Floats
@@ -60,7 +62,7 @@ class Survey:
             return krige(grid.centres(self.cells[:count]), self.levels[:count], grid.centres())
         evidence = Evidence.empty(grid.size)
         evidence.add(self.cells[:count], self.levels[:count])
-        factors = Estimator(self.world.site, Settings().model).generate(evidence, Noise(NOISE_DB["paper"] ** 2))
+        factors = Estimator(self.world.site, Settings().model).generate(evidence, Noise(_PAPER.noise_db**2))
         return Channel(factors, evidence).mean_dbm().ravel()
 
 
@@ -85,10 +87,10 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
     ]
     yield Table("Table 3: RMSE (dB) of independent estimators", ["readings chosen by", *estimators], rows)
     few, rows = worlds[:2], []
-    starts = {"random": [Survey(s.world, s.cells, s.levels, True) for s in surveys[_RANDOM][:2]]}
-    for share in (0.01, 0.02, GIVEN_SHARE, 0.04):
+    starts = {"random": [Sampled(s.world, s.cells, s.levels, True) for s in surveys[_RANDOM][:2]]}
+    for share in (0.01, 0.02, _PAPER.given_share, 0.04):
         starts[f"{share:.0%} + active"] = (
-            surveys[_OURS][:2] if share == GIVEN_SHARE else [_fly(w, given=share) for w in few]
+            surveys[_OURS][:2] if share == _PAPER.given_share else [_fly(w, given=share) for w in few]
         )
     for name, group in starts.items():
         rows.append(
@@ -102,24 +104,25 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
     yield Table("Where the factors come from, on the first two worlds", ["factors", "RMSE (dB)"], rows)
 
 
-def _fly(world: World, changes: dict | None = None, given: float = GIVEN_SHARE) -> Survey:
-    rehearsal = Rehearsal(world, Settings().changed({"planner.protocol": "paper", **(changes or {})}), 0, None, given)
-    list(rehearsal.routes)
-    readings = rehearsal.mapper.journal.readings()
-    return Survey(world, world.grid.cells(readings.xy_m), readings.rss_dbm, True, rehearsal.mapper.belief.mean_dbm())
+def _fly(world: World, changes: dict | None = None, given: float = _PAPER.given_share) -> Sampled:
+    settings = simulation_settings({"planner.protocol": "paper", **(changes or {})})
+    simulation = Simulation(world, settings, 0, given_share=given)
+    list(simulation.routes)
+    readings = simulation.survey.journal.readings()
+    return Sampled(world, world.grid.cells(readings.xy_m), readings.rss_dbm, True, simulation.survey.belief.mean_dbm())
 
 
-def _rival(world: World, length_ratios: Sequence[float]) -> Survey:
+def _rival(world: World, length_ratios: Sequence[float]) -> Sampled:
     """From the same given cells as ours. With no GP to steer by, the rest are random too."""
     rng, size = np.random.default_rng(0), world.grid.size
     cells = rng.permutation(np.flatnonzero(~world.blocked))[: round(READ_SHARE * size)]
-    noisy = world.total_dbm.ravel() + rng.normal(0, NOISE_DB["paper"], size)
+    noisy = world.total_dbm.ravel() + rng.normal(0, _PAPER.noise_db, size)
     if length_ratios:
-        cells = GpWalk(world, noisy, cells[: round(GIVEN_SHARE * size)], length_ratios).walk(len(cells))
-    return Survey(world, cells, noisy[cells], False)
+        cells = GpWalk(world, noisy, cells[: round(_PAPER.given_share * size)], length_ratios).walk(len(cells))
+    return Sampled(world, cells, noisy[cells], False)
 
 
-def _accuracy(surveys: dict[str, list[Survey]], maps: dict, curves: dict[str, Floats], mission_s: float) -> Table:
+def _accuracy(surveys: dict[str, list[Sampled]], maps: dict, curves: dict[str, Floats], mission_s: float) -> Table:
     rows = []
     for name, group in surveys.items():
         scores = []
@@ -167,7 +170,7 @@ def _plot(curves: dict[str, Floats], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _mean_rmse(group: Sequence[Survey], estimator: Callable[[Floats, Floats, Floats], Floats]) -> float:
+def _mean_rmse(group: Sequence[Sampled], estimator: Callable[[Floats, Floats, Floats], Floats]) -> float:
     errors = [
         s.world.rmse_db(estimator(s.world.grid.centres(s.cells), s.levels, s.world.grid.centres())) for s in group
     ]

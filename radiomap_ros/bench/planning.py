@@ -8,10 +8,10 @@ import numpy as np
 
 from radiomap_ros.bench.fields import patchy_belief
 from radiomap_ros.bench.table import Table
-from radiomap_ros.planning.certify import Limits
-from radiomap_ros.planning.iterative import PcgSource
 from radiomap_ros.planning.plan import Plan, Status
-from radiomap_ros.planning.waypoints import plan_route, unmeasured
+from radiomap_ros.planning.search.certify import Limits
+from radiomap_ros.planning.search.iterative import PcgSource
+from radiomap_ros.planning.waypoints.hops import plan_route, unmeasured
 from radiomap_ros.sim.world import World
 
 _COVERAGES, _PLANS = (0.03, 0.08, 0.15) * 2, 6

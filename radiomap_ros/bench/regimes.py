@@ -13,15 +13,15 @@ from radiomap_ros.belief.factors import Noise
 from radiomap_ros.bench.boosted import Boosted
 from radiomap_ros.bench.kriging import krige
 from radiomap_ros.bench.table import Table
-from radiomap_ros.learning.correction.field import Field
-from radiomap_ros.learning.correction.lessons import Lesson, Surveys
-from radiomap_ros.learning.correction.mast import Mast
-from radiomap_ros.learning.correction.network import Hgat
-from radiomap_ros.learning.correction.scaffold import Scaffold
-from radiomap_ros.learning.correction.training import fit_gate, train
-from radiomap_ros.learning.weights import load_weights, save_weights, shipped
+from radiomap_ros.estimation.correction.examples import Example, Surveys
+from radiomap_ros.estimation.correction.field import Field
+from radiomap_ros.estimation.correction.mast import Mast
+from radiomap_ros.estimation.correction.network import Hgat
+from radiomap_ros.estimation.correction.scaffold import Scaffold
+from radiomap_ros.estimation.correction.training import fit_gate, train
+from radiomap_ros.estimation.weights import load_weights, save_weights, shipped
+from radiomap_ros.sim.training_scenes import scene_of
 from radiomap_ros.sim.world import FLOOR_DBM, World
-from radiomap_ros.survey.tuning import scene_of
 
 _SEEN, _ASKED, _NOISE_DB = 820, 3000, 0.5
 _STEPS, _RATE, _SEEN_SITES = 800, 5e-4, 6
@@ -54,13 +54,13 @@ class Case:
 
 def compare(weights: Path, training: Sequence[World], unseen: Sequence[Case]) -> Table:
     """The shipped network goes on training with kriged priors, once: `weights` keeps the result."""
-    lessons = list(Surveys(list(map(scene_of, training)), np.random.default_rng(0), kriged=True).lessons())
+    examples = list(Surveys(list(map(scene_of, training)), np.random.default_rng(0), kriged=True).examples())
     if not weights.exists():
         network = load_weights(Hgat, shipped("hgat"))[0]
-        deque(train(network, lessons, _STEPS, _RATE), 0)
-        fit_gate(network, lessons)
+        deque(train(network, examples, _STEPS, _RATE), 0)
+        fit_gate(network, examples)
         save_weights(network, weights, network.arguments, _STEPS)
-    network, rival = load_weights(Hgat, weights)[0], Boosted(lessons)
+    network, rival = load_weights(Hgat, weights)[0], Boosted(examples)
     sites = {"seen": [Case(world, k) for k, world in enumerate(training[:_SEEN_SITES])], "unseen": unseen}
     rows = []
     for name, cases in sites.items():
@@ -82,5 +82,5 @@ def _errors(network: Hgat, rival: Boosted, case: Case, sight: str) -> Floats:
     prior = field.prior(case.kriged_dbm)
     residual, direct = network.residual_db(field.embedding, prior), network.direct_dbm(field.embedding)
     maps = prior[:, 0], direct, prior[:, 0] + residual, prior[:, 0] + network.gate(residual, prior) * residual
-    boosted = rival.residual_db(Lesson(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, told), case.asked)
+    boosted = rival.residual_db(Example(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, told), case.asked)
     return np.array([*(case.errors(layer.numpy()) for layer in maps), case.errors(case.kriged_dbm) + boosted])

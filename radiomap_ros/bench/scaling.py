@@ -13,7 +13,7 @@ from radiomap_ros.belief.channel import Channel
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Noise
 from radiomap_ros.bench.table import Table
-from radiomap_ros.learning.supplier import Supplier
+from radiomap_ros.estimation.generator.site_generator import SiteGenerator
 from radiomap_ros.sim.world import BUNDLED, World
 
 
@@ -28,8 +28,8 @@ def _measure(side: int) -> list[object]:
     rng, evidence, tile = np.random.default_rng(0), Evidence.empty(side**2), World.load(BUNDLED).total_dbm
     truth, cells = np.pad(tile, (0, side), "reflect")[:side, :side], rng.permutation(side**2)[: side**2 // 20]
     evidence.add(cells, truth.flat[cells] + rng.normal(size=len(cells)))
-    supplier, begun = Supplier(np.ones((side, side), bool)), time.perf_counter()
-    factors = supplier.factors(evidence, Noise(1.0))
+    generator, begun = SiteGenerator(np.ones((side, side), bool)), time.perf_counter()
+    factors = generator.factors(evidence, Noise(1.0))
     generated = time.perf_counter()
     Channel(factors, evidence).posterior()
     solved, peak_gb = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

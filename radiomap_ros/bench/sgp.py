@@ -19,7 +19,6 @@ from radiomap_ros.sim.drone import Drone
 from radiomap_ros.sim.radio import Radio
 from radiomap_ros.sim.world import World
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.survey.rehearsal import NOISE_DB
 
 _WORLDS = 2  # each takes minutes
 _ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], "1")
@@ -32,9 +31,9 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
     rows: list[list[object]] = []
     for number, world in enumerate(worlds[:_WORLDS]):
         rows.append([number, "sgptools", *their_survey(python, out, world)])
-        ours, pilot, _ = timed_flight(world)
-        replan_s = float(np.median(pilot.revisions_s) + np.median(pilot.routes_s))
-        rows.append([number, "radiomap", world.rmse_db(ours.mapper.belief.mean_dbm()), ours.drone.flown_m, replan_s])
+        ours, planner, _ = timed_flight(world)
+        replan_s = float(np.median(planner.revisions_s) + np.median(planner.routes_s))
+        rows.append([number, "radiomap", world.rmse_db(ours.survey.belief.mean_dbm()), ours.drone.flown_m, replan_s])
     yield Table("A 12 km survey beside sgptools", ["world", "planner", "RMSE dB", "flown m", "median replan s"], rows)
 
 
@@ -44,13 +43,13 @@ def their_survey(python: str, out: Path, world: World) -> tuple[float, float, fl
     In its favour, it fits its kernel beforehand to a free lawn-mower flight, and may overfly blocked cells.
     """
     site, spacing_m, rng = world.site, Settings().flight.spacing_m, np.random.default_rng(0)
-    radio, free_m = Radio(world, NOISE_DB["flight"], rng), site.grid.centres(np.flatnonzero(~site.blocked))
-    given = radio.read(rng.permutation(lawn_mower(site, DEFAULT_DISTANCE_M, spacing_m).readings_m)[:800])
+    radio, free_m = Radio(world, Settings().simulator.noise_db, rng), site.grid.centres(np.flatnonzero(~site.blocked))
+    given = radio.read(rng.permutation(lawn_mower(world.area, DEFAULT_DISTANCE_M, spacing_m).readings_m)[:800])
     task, result = out / "sgp_task.npz", out / "sgp_result.npz"
     np.savez(
         task,
         area_m=rng.permutation(free_m)[:2500],
-        home_m=site.home_m,
+        home_m=world.area.home_m,
         distance_m=DEFAULT_DISTANCE_M,
         waypoints=0.9 * DEFAULT_DISTANCE_M**2 / (len(free_m) * np.prod(site.grid.cell_m)),  # a tour of them just fits
         xy_m=given.xy_m,
@@ -63,6 +62,6 @@ def their_survey(python: str, out: Path, world: World) -> tuple[float, float, fl
     with np.load(result) as planned:
         track_m: Floats = planned["track_m"]
         replan_s = float(np.median(planned["replans_s"]))
-    readings = Drone(radio, site.home_m, spacing_m).fly(track_m, track_m)
+    readings = Drone(radio, world.area.home_m, spacing_m).fly(track_m, track_m)
     readings = readings[~site.blocked.flat[site.grid.cells(readings.xy_m)]]
     return world.rmse_db(krige(readings.xy_m, readings.rss_dbm, site.grid.centres())), length_m(track_m), replan_s

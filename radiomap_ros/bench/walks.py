@@ -31,7 +31,7 @@ class GpWalk:
 
     def walk(self, total: int) -> Ints:
         """The given cells, then those visited."""
-        at, unmeasured = int(self.world.grid.cells(self.world.site.home_m)), ~self.world.blocked.ravel()
+        at, unmeasured = int(self.world.grid.cells(self.world.area.home_m)), ~self.world.blocked.ravel()
         unmeasured[self.cells] = False
         while len(self.cells) < total:
             hops = abs(self.place - self.place[:, [at]]).max(0)

@@ -5,11 +5,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from radiomap_ros.cli.log_options import allow_negative_values, number, numbers, positive
-from radiomap_ros.cli.options import add_settings, read_settings
-from radiomap_ros.io.run import check_unused
+from radiomap_ros.cli.options import add_settings, read_changes
+from radiomap_ros.export.deliverables import KINDS, export, export_settings
 from radiomap_ros.site.datum import Datum
-from radiomap_ros.survey.deliverables import KINDS, Deliverables, Unavailable
-from radiomap_ros.survey.results import LAYERS, correction_lines, load_result
+from radiomap_ros.survey.radio_map import LAYERS, RadioMap, correction_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,27 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    flags = {
-        "flight.threshold_dbm": arguments.threshold,
-        "site.fence": arguments.fence,
-        "site.home": arguments.home,
-        "planner.distance_m": arguments.distance,
-    }
-    settings, result = read_settings(arguments, flags), load_result(arguments.run, arguments.layer)
-    out, origin = arguments.out or arguments.run / "export", arguments.origin and Datum(*arguments.origin)
-    check_unused(out)
-    deliverables = Deliverables(arguments.run, result, out, settings, origin)
-    out.mkdir(parents=True, exist_ok=True)
-    for line in correction_lines(result.correction):
-        print(line)
-    # The plan comes first, so that a fault in its fence leaves the folder empty for another try.
-    writers = {"plan": deliverables.plan(arguments.altitude)}
-    writers |= {kind: getattr(deliverables, kind)() for kind in KINDS if kind not in writers}
-    for kind, lines in writers.items():
-        try:
-            if kind in (arguments.only or KINDS):
-                print(*lines, sep="\n")
-        except Unavailable as error:
-            if arguments.only:
-                raise
-            print(f"radiomap: no {kind}: {error}", file=sys.stderr)
+    changes = read_changes(arguments)
+    settings = export_settings(changes, arguments.threshold, arguments.fence, arguments.home, arguments.distance)
+    radio_map = RadioMap.open(arguments.run).layer(arguments.layer)
+    out = arguments.out or arguments.run / "export"
+    origin = arguments.origin and Datum(*arguments.origin)
+    exported = export(radio_map, out, settings, arguments.only or (), origin, arguments.altitude)
+    notes = (f"note: {note}" for note in exported.notes)
+    print(*correction_lines(radio_map.correction), *exported.files, *notes, sep="\n")
+    for omission in exported.omissions:
+        print(f"radiomap: {omission}", file=sys.stderr)

@@ -5,8 +5,8 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
-from radiomap_ros.io.logs.log import Hints
-from radiomap_ros.io.logs.names import ROLES
+from radiomap_ros.ingest.logs.log import Hints
+from radiomap_ros.ingest.logs.names import ROLES
 
 
 def numbers(form: str) -> Callable[[str], tuple[float, ...]]:

@@ -6,24 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from radiomap_ros.cli import log_options
 from radiomap_ros.cli.log_options import number, numbers, positive
-from radiomap_ros.cli.options import add_settings, read_settings
-from radiomap_ros.errors import RadiomapError
-from radiomap_ros.io.logs.log import quoted
-from radiomap_ros.io.logs.read import read_fixes, read_log
-from radiomap_ros.io.run import check_unused, new_run_folder, write_run
+from radiomap_ros.cli.options import add_settings, read_changes
+from radiomap_ros.ingest.logs.log import SIK
+from radiomap_ros.ingest.recording import Choices
+from radiomap_ros.settings.usage import settings_for
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.site import Site
-from radiomap_ros.survey.corrected import correction_to_store
-from radiomap_ros.survey.recording import Choices, Recording
-from radiomap_ros.survey.replay import Replay
-from radiomap_ros.survey.results import correction_lines, find_transmitter
-
-_SIK = (1 / 1.9, -127.0)  # from ArduPilot's documentation of the SiK radio
-_POSITION_ROLES = ("lat", "lon", "x", "y", "z")
+from radiomap_ros.store.run_folder import PICTURE
+from radiomap_ros.survey.radio_map import correction_lines
+from radiomap_ros.survey.replay import Logs, map_logs
+from radiomap_ros.text import quoted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -52,15 +46,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    settings = read_settings(arguments, {"model.noise_db": arguments.noise})
-    check_unused(arguments.out)
+    settings = settings_for("map", read_changes(arguments, {"model.noise_db": arguments.noise}))
     hints = replace(log_options.read_hints(arguments), time_format=arguments.time_format, to_dbm=arguments.to_dbm)
-    fixes = None
-    if arguments.positions:
-        placing = {role: name for role, name in hints.columns.items() if role in _POSITION_ROLES}
-        fixes = read_fixes(arguments.positions, replace(hints, columns=placing, time_format=""))
-        hints = replace(hints, columns={role: name for role, name in hints.columns.items() if role not in placing})
-    logs = [read_log(path, hints, fixes, arguments.time_offset) for path in arguments.logs]
+    logs = Logs(arguments.logs, hints, arguments.positions, arguments.time_offset)
     blend = arguments.altitude == "all"
     choices = Choices(
         origin=arguments.origin and Datum(*arguments.origin),
@@ -70,34 +58,18 @@ def run(arguments: Namespace) -> None:
         blend_altitudes=blend,
         transmitters=arguments.transmitter,
     )
-    recording = Recording(logs, settings.model, choices)
-    masts = dict(_placed(recording, name, position) for name, position in arguments.tx_position)
-    replay = Replay(recording, settings.model, new_run_folder(arguments.out))
-    journal = replay.mapper.journal
-    journal.set_note("tx_position_m", masts)
-    summary = {"logs": [{"name": log.name, "columns": log.columns} for log in logs], **replay.summary()}
-    correction = correction_to_store(replay.mapper, settings, replay.estimator)
-    write_run(arguments.out, journal, replay.mapper.belief, replay.track_m, summary, correction=correction)
-    notes = correction_lines(correction.notes if correction else {})
-    print(*_account(recording.site, summary), *notes, f"see {arguments.out / 'map.png'}", sep="\n")
+    made = map_logs(logs, settings, choices, dict(arguments.tx_position), arguments.out)
+    corrections = correction_lines(made.summary.get("correction", {}))
+    print(*_account(made.site, made.summary), *corrections, f"see {arguments.out / PICTURE}", sep="\n")
 
 
 def _conversion(text: str) -> tuple[float, ...]:
-    return _SIK if text.lower() == "sik" else numbers("SCALE,OFFSET")(text)
+    return SIK if text.lower() == "sik" else numbers("SCALE,OFFSET")(text)
 
 
 def _mast(text: str) -> tuple[str, tuple[float, ...]]:
     name, _, position = text.rpartition("=")
     return name, numbers("X,Y,Z")(position)
-
-
-def _placed(recording: Recording, name: str, position: tuple[float, ...]) -> tuple[str, list[float]]:
-    if not name and len(recording.transmitters) > 1:
-        raise RadiomapError("there are several transmitters, so write --tx-position NAME=X,Y,Z")
-    xy_m = recording.to_metres(position[:2])[0]
-    if not np.linalg.norm(xy_m - recording.site.home_m) < 500e3:
-        raise RadiomapError(f"--tx-position {position} is over 500 km from the readings: use the log's own coordinates")
-    return find_transmitter(name, recording.transmitters), [*xy_m.tolist(), position[2]]
 
 
 def _account(site: Site, summary: dict[str, Any]) -> Iterator[str]:

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from radiomap_ros.settings.settings import Settings, typed
+from radiomap_ros.settings.settings import typed
+from radiomap_ros.settings.usage import given
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def add_settings(parser: ArgumentParser) -> None:
     )
 
 
-def read_settings(arguments: Namespace, flags: dict[str, Any] | None = None) -> Settings:
-    """The defaults, then `--set`, then those of the subcommand's own `flags` that were given."""
+def read_changes(arguments: Namespace, flags: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`--set`, then those of the subcommand's own `flags` that were given."""
     changes = {key: typed(key, text) for key, _, text in (item.partition("=") for item in arguments.set)}
-    return Settings().changed(changes | {key: value for key, value in (flags or {}).items() if value is not None})
+    return changes | given(flags or {})

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from radiomap_ros.cli.log_options import add_table_options, read_hints
-from radiomap_ros.io.logs.points import read_points
-from radiomap_ros.io.spreadsheet import protected
-from radiomap_ros.survey.answers import Answers, answer
-from radiomap_ros.survey.results import LAYERS, load_result
+from radiomap_ros.ingest.logs.points import read_points
+from radiomap_ros.spreadsheet import protected
+from radiomap_ros.survey.radio_map import LAYERS, RadioMap
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,19 +24,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    result = load_result(arguments.run, arguments.layer)
+    radio_map = RadioMap.open(arguments.run).layer(arguments.layer)
     if arguments.total:
-        result = result.total()
+        radio_map = radio_map.total()
     if arguments.transmitter is not None:
-        result = result.of(arguments.transmitter)
-    sheet, xy_m = read_points(arguments.points, read_hints(arguments), result.site.datum)
-    answers = np.array(answer(result.site, result.layer, result.noise, xy_m))
-    best = answers[0].argmax(0)
-    values = answers[:, best, np.arange(len(best))]
-    answered = np.isfinite(values[0])
-    columns = dict(zip(Answers._fields, np.where(answered, np.char.mod("%.3f", values), ""), strict=True))
-    if len(result.transmitters) > 1:
-        columns["best_server"] = np.where(answered, np.array([protected(t) for t in result.transmitters])[best], "")
+        radio_map = radio_map.of(arguments.transmitter)
+    sheet, xy_m = read_points(arguments.points, read_hints(arguments), radio_map.site.datum)
+    answers = radio_map.best_answers(xy_m)
+    answered = np.isfinite(answers["mean_dbm"])
+    columns = {name: _cells(values) for name, values in answers.items()}
     own = [place for place, name in enumerate(sheet.header) if name.strip() not in columns]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow([*(protected(sheet.header[place]) for place in own), *columns])
@@ -48,3 +43,9 @@ def run(arguments: Namespace) -> None:
             f"and got no answer; the first is on line {sheet.text.index[answered.argmin()]}",
             file=sys.stderr,
         )
+
+
+def _cells(values: np.ndarray) -> list[str]:
+    if values.dtype == object:
+        return list(map({text: protected(text) for text in set(values)}.__getitem__, values))
+    return np.where(np.isfinite(values), np.char.mod("%.3f", values), "").tolist()

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from radiomap_ros.cli.options import add_settings, read_settings
+from radiomap_ros.cli.options import add_settings, read_changes
 from radiomap_ros.errors import RadiomapError
+from radiomap_ros.settings.usage import settings_for
 from radiomap_ros.sim.trace import BUILT_IN, trace_world
 
 
@@ -25,7 +26,7 @@ def run(arguments: Namespace) -> None:
         "trace.frequency_ghz": arguments.frequency,
         "trace.seed": arguments.seed,
     }
-    settings = read_settings(arguments, flags).trace
+    settings = settings_for("trace", read_changes(arguments, flags)).trace
     if arguments.out.exists():
         raise RadiomapError(f"{arguments.out} exists: remove it, or choose another --out")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _generator(arguments: Namespace) -> None:
-    from radiomap_ros.learning.pretraining import STEPS, pretrain
+    from radiomap_ros.estimation.generator.pretraining import STEPS, pretrain
     from radiomap_ros.sim.corpus import worlds
 
     train = [(world.rss_dbm, world.blocked) for world in worlds("train", arguments.worlds, _report)]
@@ -37,9 +37,9 @@ def _generator(arguments: Namespace) -> None:
 
 
 def _hgat(arguments: Namespace) -> None:
-    from radiomap_ros.learning.correction.pretraining import STEPS, pretrain
+    from radiomap_ros.estimation.correction.pretraining import STEPS, pretrain
     from radiomap_ros.sim.corpus import worlds
-    from radiomap_ros.survey.tuning import scene_of
+    from radiomap_ros.sim.training_scenes import scene_of
 
     train = list(map(scene_of, worlds("train", arguments.worlds, _report)))
     validation = list(map(scene_of, worlds("validation", arguments.worlds, _report)))
@@ -47,12 +47,10 @@ def _hgat(arguments: Namespace) -> None:
 
 
 def _fine_tune(arguments: Namespace) -> None:
-    from radiomap_ros.io.journal import Journal
-    from radiomap_ros.io.run import JOURNAL
-    from radiomap_ros.survey.results import reopened
-    from radiomap_ros.survey.tuning import STEPS, fine_tune
+    from radiomap_ros.estimation.correction.fine_tuning import STEPS, fine_tune
+    from radiomap_ros.survey.survey import Survey
 
     if arguments.out.exists():
         raise RadiomapError(f"{arguments.out} exists, and fine-tuning overwrites nothing: choose another --out")
-    with closing(Journal(arguments.run / JOURNAL)) as journal:
-        fine_tune(*reopened(journal), arguments.out, arguments.steps or STEPS, _report)
+    with closing(Survey.reopen(arguments.run)) as survey:
+        fine_tune(survey.corrected_layer(), survey.channels, arguments.out, arguments.steps or STEPS, _report)

@@ -1,131 +1,111 @@
-"""The belief node: owns the journal and the information system, and refreshes the factors beside them."""
+"""The belief node: holds the survey, and publishes its evidence and factors."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 from std_msgs.msg import Int64
 
 import radiomap_ros.msg as msg
-from radiomap_ros.belief.factors import Factors
-from radiomap_ros.io.journal import Journal
-from radiomap_ros.io.run import JOURNAL
 from radiomap_ros.nodes.base import RadiomapNode
+from radiomap_ros.nodes.belief_feed import BeliefPublisher
 from radiomap_ros.nodes.convert import from_batch, from_points
 from radiomap_ros.nodes.flights import checked, to_entry, to_saved
-from radiomap_ros.nodes.mirror import checksum, to_evidence, to_factors
-from radiomap_ros.nodes.sites import claimed_site
-from radiomap_ros.survey.estimator import Estimator
-from radiomap_ros.survey.logbook import last_entry, log_flight, write_flight
-from radiomap_ros.survey.mapper import Mapper
-from radiomap_ros.vehicle.orders import Mode
+from radiomap_ros.nodes.sites import claimed_area
+from radiomap_ros.site.flight_area import FlightArea
+from radiomap_ros.store.flight_log import last_entry, log_flight
+from radiomap_ros.store.journal import NoRoom
+from radiomap_ros.store.run_folder import PICTURE
+from radiomap_ros.survey.refresher import Refresher
+from radiomap_ros.survey.results import conclude_flight
+from radiomap_ros.survey.survey import Survey
 
-_QUIET_S = 3.0  # without readings, after which the last few get new factors too
-_PUBLISH_REST = 9  # times as long as publishing took
+_RETRY_S = 2.0
+_PLAN_FIELDS = ("seconds", "value", "gap", "status")
 
 
 class BeliefNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        site, self._folder = claimed_site(self)
-        self._journal = Journal(self._folder / JOURNAL, site)
-        self._mapper, self._estimator = Mapper(self._journal, self.settings.model), Estimator(site, self.settings.model)
-        self._site, self._entry = checksum(site), last_entry(self._journal)
-        self._thread = ThreadPoolExecutor(1)
-        self._refresh: Future[dict[str, Factors]] | None = None
-        self._sent: dict[str, tuple[Factors, msg.ChannelFactors]] = {}
-        self._published = self._written = -1  # revisions
-        self._publish_s = self._refresh_s = self._heard_s = self._saved_s = 0.0
-        self._missed, self._just_finished = self._journal.missed(), False
-        self._out = {key: self.publisher(key) for key in ("receipt", "evidence", "factors", "saved_flight")}
-        self._publish()
-        self._out["saved_flight"].publish(to_saved(self._entry))
-        self.guarded("", self._note_settings)
-        self.every(5.0, self._note_settings)
+        area, self._folder = claimed_area(self)
+        self._survey = self._begin(area, self._folder)
+        journal = self._survey.journal
+        self._refresher = Refresher(self._survey)
+        self._feed = BeliefPublisher(self, self._survey)
+        self._entry = last_entry(journal)
+        self._saved_s = 0.0
+        self._written = -1  # the revision in the run folder
+        self._missed = journal.missed()
+        self._receipts = self.publisher("receipt")
+        self._saved = self.publisher("saved_flight")
+        self._feed.publish()
+        self._saved.publish(to_saved(self._entry))
         self.subscribe("batch", self._accept)
         self.subscribe("flight", self._log)
-        self.every(0.05, self._publish)
-        self.every(0.1, self._refresh_factors)
+        self.every(0.05, self._feed.publish)
+        self.every(0.1, self._refresher.poll)
         self.every(5.0, self._count_missed)
-        self.get_logger().info(f"{self._folder / JOURNAL} holds {self._journal.counts()['mapped']} mapped readings")
+        self.get_logger().info(f"{journal.path} holds {journal.counts()['mapped']} mapped readings")
 
     def status(self) -> tuple[str, dict[str, object]]:
-        mapper = self._mapper
-        values = {"revision": mapper.revision, "transmitters": len(mapper.channels), "missed": self._missed}
-        return "", {**values, **mapper.tally}
+        survey = self._survey
+        values = {"revision": survey.revision, "transmitters": len(survey.channels), "missed": self._missed}
+        return "the journal was damaged, and is repaired" * survey.journal.damaged, {**values, **survey.tally}
 
     def close(self) -> None:
-        if self._mapper.channels and self._written != self._mapper.revision:
+        if self._survey.channels and self._written != self._survey.revision:
             self._write()
+        self._survey.close()
+
+    def _begin(self, area: FlightArea, folder: Path) -> Survey:
+        """A full disk is no reason to give up: readings wait in the measurement node."""
+        while True:
+            try:
+                survey = Survey.begin(area.site, self.settings, folder)
+                if self.settings.vehicle.name not in survey.journal.homes_m:
+                    survey.note_take_off(self.settings.vehicle.name, area.home_m)
+                return survey
+            except NoRoom as error:
+                self.fault(f"waiting for room: {error}")
+                time.sleep(_RETRY_S)
 
     def _accept(self, batch: msg.ReadingBatch) -> None:
-        before = self._mapper.tally.copy()
-        self._mapper.accept(from_batch(batch))
-        self._out["receipt"].publish(Int64(data=batch.id))
-        self._heard_s = time.monotonic()
-        for fate, count in (self._mapper.tally - before).items():
+        readings = from_batch(batch)
+        before = self._survey.tally.copy()
+        self._survey.accept(replace(readings, flight=np.full(len(readings), self._entry.flight)))
+        self._receipts.publish(Int64(data=batch.id))
+        for fate, count in (self._survey.tally - before).items():
             if fate not in ("mapped", "repeated"):
                 self.fault(f"reading not mapped: {fate}", count)
-        self._publish()
-
-    def _publish(self) -> None:
-        began_s, mapper = time.thread_time(), self._mapper
-        if mapper.revision == self._published or time.monotonic() < self._publish_s:
-            return
-        factors = {name: channel.factors for name, channel in mapper.channels.items()}
-        if new := {name: f for name, f in factors.items() if name not in self._sent or f is not self._sent[name][0]}:
-            self._sent |= {name: (f, to_factors(name, f)) for name, f in new.items()}
-            self._out["factors"].publish(msg.Factors(site=self._site, channels=[m for _, m in self._sent.values()]))
-            began_s = time.thread_time()
-        channels = [to_evidence(channel.evidence, self._sent[name][1]) for name, channel in mapper.channels.items()]
-        self._out["evidence"].publish(msg.Evidence(site=self._site, revision=mapper.revision, channels=channels))
-        self._published = mapper.revision
-        self._publish_s = time.monotonic() + _PUBLISH_REST * (time.thread_time() - began_s)
-
-    def _refresh_factors(self) -> None:
-        now_s, finished = time.monotonic(), self._just_finished
-        if self._refresh:
-            if self._refresh.done():
-                done, self._refresh = self._refresh, None
-                self._refresh_s = now_s + (now_s - self._refresh_s) * (1 / self.settings.run.busy_share - 1)
-                self._mapper.install(done.result())
-                self._publish()
-        elif finished or now_s >= self._refresh_s:
-            if stale := self._mapper.stale(1 if finished or now_s - self._heard_s > _QUIET_S else None):
-                self._refresh, self._refresh_s = self._thread.submit(self._estimator.factors, stale), now_s
-            if finished:
-                self._just_finished = False
-                self._finish()
-
-    def _finish(self) -> None:
-        """Readings wait in the measurement node meanwhile."""
-        if self._refresh:
-            done, self._refresh = self._refresh, None
-            self._mapper.install(done.result())
-        self._write()
-
-    def _write(self) -> None:
-        write_flight(self._folder, self._mapper, {"protocol": self.settings.planner.protocol})
-        self._written = self._mapper.revision
-        self.get_logger().info(f"wrote {self._folder / 'map.png'}")
+        self._feed.publish()
 
     def _log(self, flight: msg.Flight) -> None:
         """A restarted follower gets the newest entry, even if the disk has no room for it."""
-        last, entry, route = self._entry, to_entry(checked(flight)), flight.route
+        last = self._entry
+        entry = to_entry(checked(flight)).after(last)
         if (entry.mode, entry.ticket) == (last.mode, last.ticket) and time.monotonic() < self._saved_s + 1:
             return
-        self._entry, self._saved_s = entry, time.monotonic()
-        self._just_finished |= entry.mode != last.mode and entry.mode in (Mode.FINISHED, Mode.WAITING)
-        self._out["saved_flight"].publish(to_saved(entry))
-        plan = {key: getattr(route, key) for key in ("seconds", "value", "gap", "status")} if route.status else None
-        log_flight(self._journal, entry, zip(flight.behind_m, from_points(flight.behind).tolist(), strict=True), plan)
+        self._entry = entry
+        self._saved_s = time.monotonic()
+        self._saved.publish(to_saved(entry))
+        plan = {key: getattr(flight.route, key) for key in _PLAN_FIELDS} if flight.route.status else None
+        corners = zip(flight.behind_m, from_points(flight.behind).tolist(), strict=True)
+        log_flight(self._survey.journal, entry, corners, plan)
+        if not entry.idle:
+            self._survey.note_take_off(self.settings.vehicle.name, (flight.take_off.x, flight.take_off.y))
+        elif not last.idle:
+            self._refresher.wait()
+            self._survey.refresh(every=1)
+            self._write()
 
-    def _note_settings(self) -> None:
-        """For later queries and exports. On a full disk it is tried again."""
-        correction = self.settings.correction.model_dump(mode="json")
-        if self._journal.note("correction") != correction:
-            self._journal.set_note("correction", correction)
+    def _write(self) -> None:
+        self._refresher.wait()
+        conclude_flight(self._survey, {})
+        self._written = self._survey.revision
+        self.get_logger().info(f"wrote {self._folder / PICTURE}")
 
     def _count_missed(self) -> None:
-        before, self._missed = self._missed, self._journal.missed()
+        before, self._missed = self._missed, self._survey.journal.missed()
         if self._missed > before:
             self.fault("numbered readings did not reach the journal", self._missed - before)

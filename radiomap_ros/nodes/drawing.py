@@ -11,8 +11,8 @@ from visualization_msgs.msg import Marker
 from radiomap_ros.arrays import Floats
 from radiomap_ros.msg import Layer
 from radiomap_ros.nodes.convert import packed, to_point, to_points
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.grid import Grid
-from radiomap_ros.site.site import Site
 
 Scale = tuple[float, float]  # the values drawn blue and red
 _MOST_PIXELS = 2048
@@ -38,8 +38,10 @@ def shades(values: Floats, scale: Scale) -> Floats:
 class Canvas:
     """An `OccupancyGrid` has square cells, so rectangular ones are resampled. Blocked cells are unknown."""
 
-    def __init__(self, site: Site) -> None:
-        self._site, (west, south, east, north) = site, site.grid.bounds_m
+    def __init__(self, area: FlightArea) -> None:
+        self._site = site = area.site
+        self._home_m = area.home_m
+        west, south, east, north = site.grid.bounds_m
         self._unit_m = max(east - west, north - south) / 40  # the height of the legend's text
         side_m = max(min(site.grid.cell_m), 40 * self._unit_m / _MOST_PIXELS)
         shape = max(1, round((north - south) / side_m)), max(1, round((east - west) / side_m))
@@ -47,7 +49,7 @@ class Canvas:
         origin = Pose(position=to_point(site.grid.origin_m))
         self._info = MapMetaData(resolution=side_m, height=shape[0], width=shape[1], origin=origin)
 
-    def grid(self, header: Header, values: Floats, scale: Scale) -> OccupancyGrid:
+    def grid(self, header: Header, values: np.ndarray, scale: Scale) -> OccupancyGrid:
         data = np.where(self._site.blocked, -1, shades(values, scale)).ravel()[self._cells]
         return OccupancyGrid(header=header, info=self._info, data=packed("b", data))
 
@@ -56,7 +58,7 @@ class Canvas:
         airspace, up_m = self._site.airspace, self._site.altitude_m
         edges = to_points(airspace.edges_m, up_m)
         yield self._marker(header, "airspace", 0, Marker.LINE_LIST, 0.1, points=edges)
-        yield self._marker(header, "home", 0, Marker.SPHERE_LIST, 0.6, points=to_points(self._site.home_m, up_m))
+        yield self._marker(header, "home", 0, Marker.SPHERE_LIST, 0.6, points=to_points(self._home_m, up_m))
 
     def legend(self, header: Header, column: int, title: str, keys: dict[str, float]) -> Iterator[Marker]:
         """East of the map: a title over a swatch for each label, in the colour of its shade."""

@@ -4,7 +4,7 @@ import time
 
 from std_msgs.msg import Header
 
-from radiomap_ros.io.radios import Modem, Wifi
+from radiomap_ros.ingest.radios import Modem, Wifi
 from radiomap_ros.msg import Reading
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import stamp

@@ -10,7 +10,7 @@ from radiomap_ros.nodes.convert import from_points, packed, to_point, to_points
 from radiomap_ros.planning.reasons import reason_of
 from radiomap_ros.planning.route import Route
 from radiomap_ros.site.grid import Grid
-from radiomap_ros.survey.logbook import Entry
+from radiomap_ros.store.flight_log import Entry
 from radiomap_ros.survey.lookahead import Underway
 from radiomap_ros.vehicle.follower import Follower, Record
 from radiomap_ros.vehicle.orders import Mode

@@ -12,7 +12,7 @@ from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.flights import from_certificate, from_saved, to_flight
 from radiomap_ros.nodes.links import connect
 from radiomap_ros.nodes.positions import PositionWriter
-from radiomap_ros.nodes.sites import claimed_site
+from radiomap_ros.nodes.sites import claimed_area
 from radiomap_ros.planning.route import Route
 from radiomap_ros.vehicle.companion import Companion
 from radiomap_ros.vehicle.orders import Mode
@@ -23,12 +23,12 @@ _SERVICES = {"start": Mode.SURVEYING, "pause": Mode.PAUSED, "end": Mode.RETURNIN
 class FollowerNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        site, _ = claimed_site(self)
+        area, _ = claimed_area(self)
         connection = connect(self)
-        self._companion = Companion(site, self.settings, connection.write, self.fault)
+        self._companion = Companion(area, self.settings, connection.write, self.fault)
         self._follower = self._companion.follower
         self._lock = Lock()  # a port is read in a thread of its own
-        self._up_m = site.altitude_m
+        self._up_m = area.site.altitude_m
         self._offered: tuple[Route | None, Certificate] = (None, Certificate())
         self._flying = Certificate()
         self._reported: tuple = ()

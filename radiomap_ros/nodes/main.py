@@ -1,4 +1,4 @@
-"""Run one node until Ctrl-C: `python -m radiomap_ros.nodes.main NAME [--ros-args ...]`."""
+"""Run one node until Ctrl-C: `python -m radiomap_ros.nodes.main [PACKAGE.]NAME [--ros-args ...]`."""
 
 import ctypes
 import faulthandler
@@ -32,7 +32,7 @@ class _Interrupt:
             raise KeyboardInterrupt
 
 
-def main(name: str) -> NoReturn:
+def main(name: str, package: str = "radiomap_ros.nodes") -> NoReturn:
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):  # before they load: the nodes share a few slow cores
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     if name in _PATIENT:
@@ -42,7 +42,7 @@ def main(name: str) -> NoReturn:
     sys.setswitchinterval(0.001)  # so that a worker thread does not hold up the callbacks
     code = 0
     try:
-        _run(name, _Interrupt())
+        _run(name, package, _Interrupt())
     except KeyboardInterrupt:
         pass
     except (RadiomapError, OSError) as error:
@@ -52,7 +52,7 @@ def main(name: str) -> NoReturn:
     os._exit(code)  # without waiting for a worker thread: it holds nothing that is not in the journal
 
 
-def _run(name: str, interrupt: _Interrupt) -> None:
+def _run(name: str, package: str, interrupt: _Interrupt) -> None:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
@@ -60,7 +60,7 @@ def _run(name: str, interrupt: _Interrupt) -> None:
     avoid_shared_memory()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     module = "driver" if name in DRIVERS else name
-    node = getattr(import_module(f"radiomap_ros.nodes.{module}"), f"{module.title().replace('_', '')}Node")(name)
+    node = getattr(import_module(f"{package}.{module}"), f"{module.title().replace('_', '')}Node")(name)
     libc = ctypes.CDLL(None)
     node.every(_TRIM_S, lambda: libc.malloc_trim(0))  # glibc would keep each thread's peak of freed arrays
     executor = SingleThreadedExecutor()
@@ -78,4 +78,4 @@ def _run(name: str, interrupt: _Interrupt) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*reversed(sys.argv[1].rsplit(".", 1)))

@@ -8,7 +8,7 @@ from radiomap_ros.msg import Reading
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import seconds, to_batch
 from radiomap_ros.nodes.positions import PositionReader
-from radiomap_ros.nodes.sites import site_of
+from radiomap_ros.nodes.sites import claimed_area
 from radiomap_ros.vehicle.intake import Heard, Intake
 
 _RESEND_S = 1.0
@@ -19,7 +19,8 @@ _LEAST_PERIOD_S = 0.04  # between batches, since each costs the belief a write t
 class MeasurementNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._track = PositionReader(self, site_of(self), self._send).track
+        self._positions = PositionReader(self, claimed_area(self)[0].site, self._send)
+        self._track = self._positions.track
         self._intake = Intake(self._track, self.settings)
         self._heard, self._sent_s = 0, 0.0
         self._batches = self.publisher("batch")
@@ -56,6 +57,7 @@ class MeasurementNode(RadiomapNode):
 
     def _send(self) -> None:
         intake, since_s = self._intake, time.monotonic() - self._sent_s
+        intake.heading_deg = self._positions.heading_deg
         if lost := intake.place(self.now_s):
             self.fault("reading rejected: no position at its time (a GPS jump or dropout, or a wrong stamp)", lost)
         due = since_s > _RESEND_S if intake.batch else since_s > _LEAST_PERIOD_S and intake.next_batch()

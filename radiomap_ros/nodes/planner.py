@@ -9,10 +9,10 @@ from nav_msgs.msg import Path
 from radiomap_ros.arrays import Floats
 from radiomap_ros.msg import Certificate, Flight
 from radiomap_ros.nodes.base import RadiomapNode
+from radiomap_ros.nodes.belief_feed import BeliefCopy, Feed
 from radiomap_ros.nodes.convert import from_points, to_point, to_points, to_pose
 from radiomap_ros.nodes.flights import checked, to_certificate, to_underway
-from radiomap_ros.nodes.mirror import Feed, Mirror
-from radiomap_ros.nodes.sites import site_of
+from radiomap_ros.nodes.sites import claimed_area
 from radiomap_ros.nodes.worker import Worker
 from radiomap_ros.planning.route import Route
 from radiomap_ros.survey.lookahead import Lookahead
@@ -25,8 +25,10 @@ _FIRST_PLAN = "making the first plan, which waits for the compiler unless warm_u
 class PlannerNode(RadiomapNode):
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._site = site_of(self)
-        self._pilot, self._began_s = Lookahead(self._site, self.settings), time.monotonic()
+        area, _ = claimed_area(self)
+        self._site = area.site
+        self._home_m = area.home_m
+        self._lookahead, self._began_s = Lookahead(area, self.settings), time.monotonic()
         self._flight: Flight | None = None
         self._last, self._plans, self._planned_s = Certificate(), 0, -math.inf
         self._fresh_s = self.settings.vehicle.route_stale_s / 4
@@ -35,7 +37,7 @@ class PlannerNode(RadiomapNode):
         share = self.settings.run.busy_share
         self._planner, self._reviser = Worker(self, self._plan, share), Worker(self, self._revise, share / 2)
         self._feed = Feed(self, self._site, self._learn)
-        self._planning, self._revising = Mirror(self._feed), Mirror(self._feed)
+        self._planning, self._revising = BeliefCopy(self._feed), BeliefCopy(self._feed)
         self.subscribe("flight", self._follow)
         self.every(0.1, self._keep_fresh)
 
@@ -71,16 +73,15 @@ class PlannerNode(RadiomapNode):
         if _homeward(flight):
             self._show(from_points(flight.ahead))
         else:
-            self._publish(self._pilot.next_route(channels, to_underway(flight)), flight, revision)
+            self._publish(self._lookahead.next_route(channels, to_underway(flight)), flight, revision)
 
     def _revise(self) -> None:
         flight = self._flight
         if flight and not _homeward(flight):
-            self._pilot.revise(self._revising.read()[1], to_underway(flight))
+            self._lookahead.revise(self._revising.read()[1], to_underway(flight))
 
     def _preview(self) -> Flight:
-        home_m = self._site.home_m
-        return Flight(ahead=to_points(home_m), take_off=to_point(home_m), range_m=math.nan)
+        return Flight(ahead=to_points(self._home_m), take_off=to_point(self._home_m), range_m=math.nan)
 
     def _publish(self, route: Route, flight: Flight, revision: int) -> None:
         certificate = to_certificate(route, self._site.grid, self._site.altitude_m or 0.0)

@@ -23,18 +23,22 @@ class PositionReader:
         self._node, self._settings, self._moved = node, node.settings.vehicle, moved
         self._locator = Locator(site, self._settings)
         self.track = self._locator.track
-        if self._settings.positioning == "local":
-            node.subscribe("pose", self._pose, EVERY_SAMPLE)
-        else:
+        self.heading_deg = math.nan
+        node.subscribe("pose", self._pose, EVERY_SAMPLE)
+        if self._settings.positioning == "gps":
             node.subscribe("height", lambda message: self._locator.height(message.data), EVERY_SAMPLE)
             node.subscribe("fix", self._fix, EVERY_SAMPLE)
 
     def _pose(self, message: PoseStamped) -> None:
         if message.header.frame_id != self._settings.frame:
             raise RadiomapError(f"the frame is not vehicle.frame ({self._settings.frame})")
-        position = message.pose.position
-        self._locator.pose(self._time_s(message), (position.x, position.y, position.z))
-        self._moved()
+        q = message.pose.orientation
+        yaw_rad = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+        self.heading_deg = (90 - math.degrees(yaw_rad)) % 360
+        if self._settings.positioning == "local":
+            position = message.pose.position
+            self._locator.pose(self._time_s(message), (position.x, position.y, position.z))
+            self._moved()
 
     def _fix(self, message: NavSatFix) -> None:
         if message.status.status < NavSatStatus.STATUS_FIX:

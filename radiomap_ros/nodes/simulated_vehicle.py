@@ -18,7 +18,7 @@ from radiomap_ros.nodes.convert import stamp
 from radiomap_ros.nodes.positions import PositionWriter
 from radiomap_ros.sim.autopilot import GROUND_M, SimulatedAutopilot
 from radiomap_ros.sim.flight_stack import FlightMode
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.vehicle.locator import Fix, datum_of
 from radiomap_ros.vehicle.plane import points
 
@@ -34,12 +34,12 @@ Moved = Callable[[float, float, Floats, Floats], None]  # the time, the step, th
 class SimulatedVehicle:
     """It publishes what MAVROS would. Under `use_sim_time` it keeps the clock, and waits for the follower's answers."""
 
-    def __init__(self, node: RadiomapNode, site: Site, moved: Moved) -> None:
+    def __init__(self, node: RadiomapNode, area: FlightArea, moved: Moved) -> None:
         own = node.settings.simulator
-        self._node, self._moved, self._datum = node, moved, datum_of(site)
-        height_m = max(site.altitude_m or 0.0, _LEAST_HEIGHT_M)
+        self._node, self._moved, self._datum = node, moved, datum_of(area.site)
+        height_m = max(area.site.altitude_m or 0.0, _LEAST_HEIGHT_M)
         system_id = node.settings.vehicle.system_id or 1
-        self.autopilot = SimulatedAutopilot(own, self._datum, complex(*site.home_m), height_m, system_id=system_id)
+        self.autopilot = SimulatedAutopilot(own, self._datum, complex(*area.home_m), height_m, system_id=system_id)
         self.autopilot.configure_as_advised()
         self._positions = PositionWriter(node)
         self._frames, self._battery = node.publisher("mavlink_source"), node.publisher("battery")

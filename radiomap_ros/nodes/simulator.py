@@ -12,17 +12,18 @@ from std_msgs.msg import Header
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
+from radiomap_ros.ingest.sites import TRACED_WORLD, load_world
 from radiomap_ros.msg import Flight, Reading
 from radiomap_ros.nodes.base import RadiomapNode
 from radiomap_ros.nodes.convert import stamp
 from radiomap_ros.nodes.flights import from_certificate
 from radiomap_ros.nodes.positions import PositionReader
 from radiomap_ros.nodes.simulated_vehicle import SimulatedVehicle
+from radiomap_ros.nodes.sites import claimed_area
 from radiomap_ros.sim.radio import Radio
 from radiomap_ros.sim.scanner import Scanner
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.survey.folders import claim_folder
-from radiomap_ros.survey.sites import TRACED_WORLD, load_site, load_world
 from radiomap_ros.vehicle.locator import datum_of
 
 _CLOCK_S = 0.02
@@ -37,7 +38,7 @@ class SimulatorNode(RadiomapNode):
         file = self._traced() if own.scene else self.settings.site.world
         if not file:
             raise RadiomapError("set site.world or simulator.scene")
-        site = load_site(self.settings.changed({"site.world": file}).site)
+        area, _ = claimed_area(self)
         self._radio = Radio(load_world(file), own.noise_db, np.random.default_rng(own.seed), own.separate)
         self._scanner = Scanner(self.settings)
         self._readings = self.publisher("reading")
@@ -45,9 +46,9 @@ class SimulatorNode(RadiomapNode):
         self.subscribe("flight", self._expect)
         self._vehicle: SimulatedVehicle | None = None
         if self.settings.vehicle.link == "simulator":
-            self._vehicle = SimulatedVehicle(self, site, self._scan)
+            self._vehicle = SimulatedVehicle(self, area, self._scan)
         else:
-            self._ride_along(site)
+            self._ride_along(area)
 
     def status(self) -> tuple[str, dict[str, object]]:
         if self._vehicle is None:
@@ -71,11 +72,11 @@ class SimulatorNode(RadiomapNode):
         trace_world(self.settings.simulator.scene, self.settings.trace).save(file.with_suffix(".part"))
         file.with_suffix(".part").rename(file)  # the other nodes wait for it, and must not see half
 
-    def _ride_along(self, site: Site) -> None:
+    def _ride_along(self, area: FlightArea) -> None:
         """Supply only the radio. The other autopilot keeps real time, and so does any clock published here."""
-        latitude, longitude = datum_of(site).to_degrees(site.home_m)
+        latitude, longitude = datum_of(area.site).to_degrees(area.home_m)
         self.get_logger().info(f"supplying only the radio; put the vehicle at {latitude:.7f}, {longitude:.7f}")
-        self._track = PositionReader(self, site, self._follow_vehicle).track
+        self._track = PositionReader(self, area.site, self._follow_vehicle).track
         self._followed_s = 0.0
         if self.get_parameter("use_sim_time").value:
             ticks = self.publisher("clock")

@@ -28,7 +28,7 @@ class Work:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """No route of the declared family has an objective (value plus bonuses) more than `gap` above this one's."""
+    """No route of the declared family has a value more than `gap` above this one's."""
 
     status: Status
     cells: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # to be measured, in order

@@ -13,11 +13,26 @@ from radiomap_ros.planning.reasons import Reason, Stop
 
 @dataclass(frozen=True)
 class Progress:
-    """A pilot keeps nothing that it cannot rebuild from this and the belief, so it can restart in mid-flight."""
+    """A planner keeps nothing that it cannot rebuild from this and the belief, so it can restart in mid-flight."""
 
     position_m: tuple[float, float]  # where the next route starts
     flown_m: float = 0.0  # up to that point
     range_m: float = np.inf  # how much farther than that point the battery allows, its reserve kept
+
+
+@dataclass(frozen=True)
+class Vehicle:
+    """What a user's planner is told of the vehicle that it steers."""
+
+    name: str
+    home_m: tuple[float, float]
+    budget_m: float
+    position_m: tuple[float, float]
+    flown_m: float
+
+    @property
+    def left_m(self) -> float:
+        return self.budget_m - self.flown_m
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +53,7 @@ class Route:
         return isinstance(self.reason, Stop)
 
 
-class Pilot(Protocol):
+class Planner(Protocol):
     def next_route(self, belief: Belief, progress: Progress) -> Route:
         """Quick. The vehicle flies the whole route; the next one starts at its end, or wherever the vehicle is."""
 

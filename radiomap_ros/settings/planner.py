@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from radiomap_ros.settings.base import Section
+from radiomap_ros.settings.protocols import PROTOCOLS
 
 
 class PlannerSettings(Section):
@@ -24,3 +25,8 @@ class PlannerSettings(Section):
     """Work limit of one search. Past it, the best route so far comes back with a valid gap."""
     seconds: float = Field(0.0, ge=0)
     """Time limit of one search; 0 for none. A limit that bites makes runs differ."""
+
+    @property
+    def halts(self) -> bool:
+        """Whether the vehicle stops to read."""
+        return PROTOCOLS[self.protocol].halts

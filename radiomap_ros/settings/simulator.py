@@ -13,7 +13,7 @@ class SimulatorSettings(Section):
     separate: bool = False
     """Report each transmitter by name, with its line of sight, and not their summed power."""
     noise_db: float = Field(2.0, ge=0, le=30)
-    """Standard deviation of a reading's noise."""
+    """Standard deviation of a reading's noise. In `simulate`, the paper's protocol has 0.5 by default."""
     scan_hz: float = Field(0.0, ge=0, le=1000)
     """Scans a second under `flight`; 0 for one every `flight.spacing_m` at the speed limit."""
     speedup: float = Field(5.0, gt=0, le=100)

@@ -13,10 +13,10 @@ class SiteSettings(Section):
     area: str = ""
     """A second such file, whose outlines are the areas to map; empty for those in the fence file, or else all of it."""
     home: tuple[float, ...] = ()
-    """Latitude and longitude of the take-off point, in place of the fence file's. It is the origin of local metres."""
+    """Latitude and longitude of the take-off point, in place of the fence file's. It is a new survey's datum."""
     margin_m: float = Field(5.0, ge=0, le=1000)
     """Routes keep this far from the fence and from every no-fly zone."""
     cell_m: float = Field(0.0, ge=0)
     """Side of a cell on a fenced site; 0 for about 128 × 128 cells of at least 2 m."""
     altitude_m: float = Field(40.0, gt=0)
-    """Survey altitude above the take-off point, on a fenced site."""
+    """Survey altitude above the take-off point, on a fenced site. `simulate` picks a world's level by it."""

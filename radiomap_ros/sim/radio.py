@@ -1,10 +1,13 @@
 """A simulated receiver: a reading is its cell's value plus Gaussian noise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.readings import LOS_UNKNOWN, Readings
 from radiomap_ros.sim.world import FLOOR_DBM, World
+from radiomap_ros.site.grid import Grid
 
 
 class Radio:
@@ -15,6 +18,11 @@ class Radio:
         self.names = [f"tx{k}" for k in range(len(world.rss_dbm))] if separate else [""]
         self.truth_dbm = np.maximum(world.rss_dbm, FLOOR_DBM) if separate else world.total_dbm[None]
         self._los = world.los if separate else np.full(self.truth_dbm.shape, LOS_UNKNOWN)
+
+    def truth_on(self, grid: Grid, names: Sequence[str]) -> Floats:
+        """`[channel, row, column]`: what the named channels would read on some grid, without noise."""
+        cells = self.world.grid.cells(grid.centres()).reshape(grid.shape)
+        return np.array([self.truth_dbm[self.names.index(name) if name else 0].flat[cells] for name in names])
 
     def read(self, xy_m: Floats) -> Readings:
         """One reading of each channel at each of `[n, 2]` points, numbered consecutively."""

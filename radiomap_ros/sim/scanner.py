@@ -14,7 +14,7 @@ class Scanner:
     """At a steady rate or, under the paper's protocol, once at each of `halts_m` and nowhere else."""
 
     def __init__(self, settings: Settings) -> None:
-        self._on_the_move = settings.planner.protocol == "flight"
+        self._on_the_move = not settings.planner.halts
         self._scan_hz = settings.simulator.scan_hz or settings.vehicle.speed_mps / settings.flight.spacing_m
         self._time_s, self._scans = 0.0, 0
         self._last_m: Floats | None = None

@@ -1,7 +1,9 @@
 """A traced world, and its file."""
 
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -10,10 +12,11 @@ import numpy as np
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.power import total_dbm
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.site import Site
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that is read; a world of one level is written in the first
 FLOOR_DBM = -120.0
 BUNDLED = Path(str(files("radiomap_ros.data") / "demo_world.npz"))
 
@@ -32,23 +35,24 @@ class World:
         """`[row, column]` power of all transmitters together, floored at a receiver's noise."""
         return np.maximum(total_dbm(self.rss_dbm), FLOOR_DBM)
 
-    @property
+    @cached_property
     def site(self) -> Site:
-        """All that a survey may know of the world. Home is the centre of the free cell nearest the origin."""
-        free_m = self.grid.centres(np.flatnonzero(~self.blocked))
-        home_m = tuple(free_m[np.argmin(np.linalg.norm(free_m, axis=1))])
-        return Site.of_grid(self.grid, self.blocked, home_m, self.altitude_m)
+        """All that a survey may know of the world."""
+        return Site.of_grid(self.grid, self.blocked, self.altitude_m)
+
+    @cached_property
+    def area(self) -> FlightArea:
+        return FlightArea.nearest_datum(self.site)
 
     def rmse_db(self, estimate_dbm: Floats) -> float:
         """Error of an estimate of `total_dbm` over the free cells."""
-        error = estimate_dbm.reshape(self.grid.shape) - self.total_dbm
-        return float(np.sqrt(np.mean(error[~self.blocked] ** 2)))
+        return self.site.rmse_db(estimate_dbm.reshape(self.grid.shape), self.total_dbm)
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
             np.savez_compressed(
                 file,
-                format_version=FORMAT_VERSION,
+                format_version=1,
                 rss_dbm=(np.round(self.rss_dbm * 32) / 32).astype(np.float32),  # 1/32 dB compresses well
                 los=self.los,
                 tx_position_m=self.tx_position_m,
@@ -58,19 +62,32 @@ class World:
             )
 
     @classmethod
-    def load(cls, path: Path) -> "World":
+    def load(cls, path: Path, altitude_m: float | None = None) -> "World":
+        """Of a world with several levels, the one at `altitude_m`."""
         try:
             with np.load(path, allow_pickle=False) as data:
                 version = int(data.get("format_version", 1))
-                rss_dbm, blocked = data["rss_dbm"].astype(float), data["blocked"].astype(bool)
-                grid, los = Grid(blocked.shape, tuple(data["cell_m"])), data["los"].astype(bool)
-                world = cls(grid, float(data["altitude_m"]), rss_dbm, los, data["tx_position_m"], blocked)
-        except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+                levels_m = np.atleast_1d(data["altitude_m"]).astype(float)
+                rss_dbm, los, blocked = _with_levels(data, version)
+                grid = Grid(blocked.shape[1:], tuple(data["cell_m"]))
+                masts_m = data["tx_position_m"]
+        except (OSError, EOFError, IndexError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise RadiomapError(f"{path} is not a world from `radiomap trace`: {error}") from error
         if version > FORMAT_VERSION:
             raise RadiomapError(f"{path} has world format {version}: upgrade radiomap_ros to read it")
-        if not rss_dbm.shape == los.shape == (len(world.tx_position_m), *grid.shape):
-            raise RadiomapError(f"{path}: rss_dbm and los must be [transmitter, row, column], like blocked")
-        if blocked.all() or not np.isfinite(rss_dbm).all():
+        if not rss_dbm.shape == los.shape == (len(masts_m), *blocked.shape) or len(blocked) != len(levels_m):
+            raise RadiomapError(f"{path}: rss_dbm and los must be like blocked, for each transmitter and level")
+        chosen = np.flatnonzero(np.isclose(levels_m, levels_m if altitude_m is None else altitude_m))
+        if len(chosen) != 1:
+            heights = ", ".join(f"{level_m:g}" for level_m in levels_m)
+            raise RadiomapError(f"{path} has levels at {heights} m: simulate takes one of them as site.altitude_m")
+        k = chosen[0]
+        if blocked[k].all() or not np.isfinite(rss_dbm[:, k]).all():
             raise RadiomapError(f"{path}: a world needs a free cell, and finite levels everywhere")
-        return world
+        return cls(grid, float(levels_m[k]), rss_dbm[:, k], los[:, k], masts_m, blocked[k])
+
+
+def _with_levels(data: Mapping[str, np.ndarray], version: int) -> tuple[Floats, Bools, Bools]:
+    """The levels, the line of sight and the blocked cells. The first format has no axis for the height."""
+    rss_dbm, los, blocked = data["rss_dbm"].astype(float), data["los"].astype(bool), data["blocked"].astype(bool)
+    return (rss_dbm[:, None], los[:, None], blocked[None]) if version == 1 else (rss_dbm, los, blocked)

@@ -13,6 +13,7 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.settings.site import SiteSettings
 from radiomap_ros.site.airspace import Airspace
 from radiomap_ros.site.datum import Datum
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.site import Site
 
@@ -72,22 +73,24 @@ class Outline:
         return drawn
 
 
-def fenced_site(outlines: Sequence[Outline], settings: SiteSettings) -> Site:
-    """The take-off point is the origin. Where areas to map overlap, the smaller one's weight holds."""
+def fenced_area(outlines: Sequence[Outline], settings: SiteSettings, datum: Datum | None = None) -> FlightArea:
+    """A new site takes the take-off point for its datum. Where areas to map overlap, the smaller one's weight holds."""
     _check_size([outline.geometry for outline in outlines])
-    datum = _take_off(outlines, settings.home)
+    take_off = _take_off(outlines, settings.home)
+    datum = datum or take_off
+    home_m = (0.0, 0.0) if take_off == datum else tuple(datum.to_metres(take_off.latitude, take_off.longitude).tolist())
     shapes = [(o, o.in_metres(datum)) for o in outlines if not o.is_marker]
     fence, no_fly = _fence(shapes), [drawn for outline, drawn in shapes if outline.role is Role.NO_FLY]
     margin_m = max(settings.margin_m, _THINNEST_M)
     region = fence.buffer(-margin_m, join_style="mitre").difference(_widened(no_fly, margin_m))
     free = fence.difference(shapely.union_all(no_fly))
-    if not shapely.intersects_xy(free, 0, 0):
+    if not shapely.intersects_xy(free, *home_m):
         raise RadiomapError("the take-off point is outside the fence, or in a no-fly zone")
-    if not shapely.intersects_xy(region, 0, 0):
+    if not shapely.intersects_xy(region, *home_m):
         raise RadiomapError(f"the take-off point is within the margin of {margin_m:g} m: lower site.margin_m")
     areas = [(drawn, outline.weight) for outline, drawn in shapes if outline.role is Role.AREA] or [(fence, 1.0)]
     wanted = shapely.union_all([drawn for drawn, weight in areas if weight]).intersection(free)
-    airspace = Airspace(region).part_at((0, 0))
+    airspace = Airspace(region).part_at(home_m)
     if not wanted.intersection(airspace.region).area:
         raise RadiomapError("no part of the area to map can be reached from the take-off point")
     grid = _grid_over(wanted, settings.cell_m)
@@ -97,7 +100,8 @@ def fenced_site(outlines: Sequence[Outline], settings: SiteSettings) -> Site:
         weights[shapely.intersects_xy(drawn, east, north) & ~blocked] = weight
     if not weights.any():
         raise RadiomapError(f"the area to map is narrower than a cell of {grid.cell_m[0]:g} m: lower site.cell_m")
-    return Site(grid, blocked, weights, (0.0, 0.0), settings.altitude_m, datum, shapely.to_wkt(airspace.region, 4))
+    site = Site(grid, blocked, weights, (settings.altitude_m,), datum, shapely.to_wkt(airspace.region, 4))
+    return FlightArea(site, home_m, settings.margin_m)
 
 
 def _check_size(geometries: list[shapely.Geometry]) -> None:

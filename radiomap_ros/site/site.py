@@ -1,4 +1,4 @@
-"""Everything that stays fixed during a survey."""
+"""Everything that stays fixed during a survey. Where a vehicle takes off is no part of that."""
 
 import base64
 import json
@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.site.datum import Datum
@@ -22,24 +23,27 @@ class Site:
     grid: Grid
     blocked: Bools  # [row, column]: solid or unreachable, so neither flown through nor scored
     weights: Floats  # [row, column]: how much each cell's error matters; zero outside the area to map
-    home_m: tuple[float, float]
-    altitude_m: float | None = None  # None: readings of any height are mapped
+    levels_m: tuple[float, ...] = ()  # the heights that are mapped; none: readings of any height are
     datum: Datum | None = None
     airspace_wkt: str = ""  # empty: the free cells
 
     @classmethod
     def of_grid(
-        cls,
-        grid: Grid,
-        blocked: Bools | None = None,
-        home_m: tuple[float, float] | None = None,
-        altitude_m: float | None = None,
-        datum: Datum | None = None,
+        cls, grid: Grid, blocked: Bools | None = None, altitude_m: float | None = None, datum: Datum | None = None
     ) -> "Site":
-        """Every free cell matters alike. Home defaults to the centre of the first free cell."""
+        """Every free cell matters alike."""
         blocked = np.zeros(grid.shape, bool) if blocked is None else blocked
-        east, north = grid.centres(np.argmin(blocked)) if home_m is None else home_m
-        return cls(grid, blocked, (~blocked).astype(float), (float(east), float(north)), altitude_m, datum)
+        return cls(grid, blocked, (~blocked).astype(float), levels_of(altitude_m), datum)
+
+    @property
+    def altitude_m(self) -> float | None:
+        """The height of the lowest level."""
+        return self.levels_m[0] if self.levels_m else None
+
+    @property
+    def restricted(self) -> bool:
+        """Whether anything but the map's border limits a flight."""
+        return bool(self.airspace_wkt or self.blocked.any())
 
     @cached_property
     def airspace(self) -> "Airspace":
@@ -51,10 +55,16 @@ class Site:
             return Airspace(shapely.from_wkt(self.airspace_wkt))
         return Airspace.of_free_cells(self.grid, self.blocked)
 
-    @cached_property
-    def reachable(self) -> "Airspace":
-        """The part of the airspace with a way home."""
-        return self.airspace.part_at(self.home_m)
+    def weights_at(self, xy_m: ArrayLike) -> Floats:
+        """Zero off the map."""
+        return self.weights.ravel()[self.grid.cells(xy_m)] * self.grid.contains(xy_m)
+
+    def rmse_db(self, estimate_dbm: Floats, truth_dbm: Floats) -> float:
+        """Over the area to map, and any leading axes."""
+        return float(np.sqrt(np.mean((estimate_dbm - truth_dbm)[..., self.weights > 0] ** 2)))
+
+    def same_as(self, other: "Site") -> bool:
+        return self.to_json() == other.to_json()
 
     def to_json(self) -> str:
         """Equal sites give equal text."""
@@ -63,8 +73,7 @@ class Site:
                 "grid": asdict(self.grid),
                 "blocked": _packed(self.blocked.astype("u1")),
                 "weights": _packed(self.weights.astype("<f8")),
-                "home_m": self.home_m,
-                "altitude_m": self.altitude_m,
+                "levels_m": self.levels_m,
                 "datum": self.datum and asdict(self.datum),
                 "airspace_wkt": self.airspace_wkt,
             }
@@ -78,11 +87,14 @@ class Site:
             grid,
             _unpacked(fields["blocked"], "u1").reshape(grid.shape).astype(bool),
             _unpacked(fields["weights"], "<f8").reshape(grid.shape),
-            tuple(fields["home_m"]),
-            fields["altitude_m"],
+            tuple(fields["levels_m"]),
             fields["datum"] and Datum(**fields["datum"]),
             fields["airspace_wkt"],
         )
+
+
+def levels_of(altitude_m: float | None) -> tuple[float, ...]:
+    return () if altitude_m is None else (float(altitude_m),)
 
 
 def _packed(array: np.ndarray) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from threading import Lock
 from typing import NamedTuple
 
@@ -11,13 +10,13 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.channel import Channel
+from radiomap_ros.planning.planners import make_planner
 from radiomap_ros.planning.reasons import Hold
-from radiomap_ros.planning.route import Pilot, Progress, Route
+from radiomap_ros.planning.route import Planner, Progress, Route
 from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.polyline import length_m, points_at
-from radiomap_ros.site.site import Site
-from radiomap_ros.survey.mapper import belief_of
-from radiomap_ros.survey.pilots import make_pilot
+from radiomap_ros.survey.survey import belief_of
 from radiomap_ros.vehicle.geofence import FlightAreas
 
 
@@ -33,36 +32,32 @@ class Underway(NamedTuple):
 
 
 class Lookahead:
-    """A pilot for a real vehicle: it plans from the end of the present route, within the area of this flight."""
+    """A planner for a real vehicle: it plans from the end of the present route, within the area of this flight."""
 
-    def __init__(self, site: Site, settings: Settings) -> None:
-        self._site, self._settings = site, settings
-        self._areas = FlightAreas(site, settings)
+    def __init__(self, area: FlightArea, settings: Settings) -> None:
+        self._site, self._settings = area.site, settings
+        self._areas = FlightAreas(area, settings)
         self._flight: tuple = ()
-        self._pilot: Pilot | None = None
+        self._planner: Planner | None = None
         self._lock = Lock()
 
     def next_route(self, channels: Mapping[str, Channel], underway: Underway) -> Route:
-        if (pilot := self._pilot_of(underway)) is None:
+        if (planner := self._planner_of(underway)) is None:
             return Route(underway.ahead_m[-1:], reason=Hold.AUTOPILOT_FENCE)
-        return pilot.next_route(self._anticipated(channels, underway.route), _progress(underway))
+        return planner.next_route(self._anticipated(channels, underway.route), _progress(underway))
 
     def revise(self, channels: Mapping[str, Channel], underway: Underway) -> None:
-        if pilot := self._pilot_of(underway):
-            pilot.revise(belief_of(self._site, channels), _progress(underway))
+        if planner := self._planner_of(underway):
+            planner.revise(belief_of(self._site, channels), _progress(underway))
 
-    def _pilot_of(self, underway: Underway) -> Pilot | None:
+    def _planner_of(self, underway: Underway) -> Planner | None:
         """A new one for each take-off point and fence."""
         with self._lock:
             if (flight := (underway.take_off_m, underway.fence_wkt)) != self._flight:
-                self._pilot = None
-                if area := self._areas.of_flight(*flight):
-                    narrowed = area.airspace is not self._site.reachable
-                    airspace_wkt = area.airspace.region.wkt if narrowed else self._site.airspace_wkt
-                    site = replace(self._site, home_m=area.home_m, airspace_wkt=airspace_wkt)
-                    self._pilot = make_pilot(site, self._settings)
+                area = self._areas.of_flight(*flight)
+                self._planner = make_planner(area, self._settings) if area else None
                 self._flight = flight
-            return self._pilot
+            return self._planner
 
     def _anticipated(self, channels: Mapping[str, Channel], route: Route | None) -> Belief:
         """As if each unmeasured cell on the route had been read: what that teaches does not depend on the level."""

@@ -1,112 +1,70 @@
-"""A run folder, opened for queries and exports."""
+"""From a survey to its map and its run folder."""
 
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
-from zipfile import BadZipFile
-from zlib import error as ZlibError
+from typing import Any
 
-import numpy as np
-
-from radiomap_ros.belief.channel import Posterior
-from radiomap_ros.belief.factors import Noise
-from radiomap_ros.errors import RadiomapError
-from radiomap_ros.io.journal import Journal
-from radiomap_ros.io.logs.log import quoted
-from radiomap_ros.io.run import FORMAT_VERSION, JOURNAL
-from radiomap_ros.power import total_dbm
+from radiomap_ros.arrays import Floats
+from radiomap_ros.estimation.priors import Prior
+from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.site import Site
-
-if TYPE_CHECKING:
-    from radiomap_ros.settings.settings import Settings
-    from radiomap_ros.survey.mapper import Mapper
-
-LAYERS = ("posterior", "corrected")
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """One layer of a run's map."""
-
-    site: Site
-    transmitters: list[str]
-    layer: Posterior  # [channel, row, column]
-    noise: list[Noise]
-    correction: dict[str, str] = field(default_factory=dict)  # of the corrected layer: how much was applied
-
-    def of(self, transmitter: str) -> "Result":
-        k = self.transmitters.index(find_transmitter(transmitter, self.transmitters))
-        return Result(self.site, [self.transmitters[k]], Posterior(*(a[[k]] for a in self.layer)), [self.noise[k]])
-
-    def total(self) -> "Result":
-        """All transmitters together (HGAT eq. 7). Each one's deviation counts by its share of the power."""
-        mean = total_dbm(self.layer.mean_dbm)[None]
-        std = np.linalg.norm(10 ** ((self.layer.mean_dbm - mean) / 10) * self.layer.std_db, axis=0, keepdims=True)
-        return Result(self.site, [""], Posterior(mean, std), [max(self.noise, key=lambda noise: noise.reading)])
+from radiomap_ros.store.flight_log import flight_summary, flown_track_m
+from radiomap_ros.store.run_folder import PICTURE, write_run
+from radiomap_ros.store.staging import replacing, staged
+from radiomap_ros.survey.radio_map import RadioMap
+from radiomap_ros.survey.run import MemoryRun
+from radiomap_ros.survey.survey import Survey
 
 
-def load_result(folder: Path, layer: str = "posterior") -> Result:
-    """The stored map, or, where a survey has gone on since or never wrote one, the journal's.
+@contextmanager
+def new_survey(site: Site, settings: Settings, out: Path | None, prior: Prior | None = None) -> Iterator[Survey]:
+    """In memory, or in a new folder that appears only if the block runs to its end."""
+    with staged(out) if out else nullcontext() as folder:
+        survey = Survey.begin(site, settings, folder, prior)
+        with closing(survey) if out else nullcontext():
+            yield survey
 
-    Only a corrected layer that was not stored needs torch.
+
+def conclude(
+    survey: Survey, summary: Mapping[str, Any], track_m: Floats, truth_dbm: Floats | None = None, correct: bool = True
+) -> RadioMap:
+    """The survey's map. A survey with a folder also writes it there, with `truth_dbm` in the picture.
+
+    Whoever asks for no network waits for none: the corrected layer is then made when it is first wanted.
     """
-    with closing(Journal(folder / JOURNAL)) as journal:
-        return _stored(folder / "map.npz", journal, layer) or _rebuilt(journal, layer)
+    stored = survey.solved()
+    run = MemoryRun(survey, {**summary, "transmitters": _models(survey)}, track_m)
+    radio_map = RadioMap.of_stored(survey.site, stored, run)
+    if survey.journal.path is None:
+        return radio_map
+    if correct and survey.settings.model.factors != "stationary":
+        stored = stored._replace(correction=run.correction)
+        run.summary["correction"] = run.correction.notes
+    folder = survey.journal.path.parent
+    write_run(folder, survey.journal, stored, track_m, run.summary)
+    _draw(folder / PICTURE, radio_map, radio_map.corrected() if stored.correction else None, truth_dbm)
+    return radio_map
 
 
-def reopened(journal: Journal) -> "tuple[Mapper, Settings]":
-    """The journal's belief, and the settings of its models."""
-    from radiomap_ros.settings.settings import Settings
-    from radiomap_ros.survey.mapper import Mapper
-
-    notes = {section: journal.note(section, {}) for section in ("model", "correction")}
-    settings = Settings().changed({f"{s}.{key}": value for s, note in notes.items() for key, value in note.items()})
-    mapper = Mapper(journal, settings.model)
-    if not mapper.channels:
-        raise RadiomapError(f"{journal.path} holds no mapped reading")
-    return mapper, settings
+def conclude_flight(
+    survey: Survey, summary: Mapping[str, Any], truth_dbm: Floats | None = None, correct: bool = False
+) -> RadioMap:
+    """Of a survey that the nodes have flown."""
+    facts = {"protocol": survey.settings.planner.protocol, **summary, **flight_summary(survey.journal)}
+    return conclude(survey, facts, flown_track_m(survey.journal), truth_dbm, correct)
 
 
-def correction_lines(notes: dict[str, str]) -> list[str]:
-    return [f"correction{f' of {quoted(name)}' if name else ''}: {note}" for name, note in notes.items()]
+def _models(survey: Survey) -> dict[str, dict[str, Any]]:
+    priors = survey.priors
+    return {
+        name: {"readings": int(channel.evidence.count.sum()), "model": priors.get(name, "")}
+        for name, channel in survey.channels.items()
+    }
 
 
-def find_transmitter(text: str, names: list[str]) -> str:
-    """The name itself, or else the only one that contains the text."""
-    matches = [text] if text in names else [name for name in names if text.casefold() in name.casefold()]
-    if len(matches) != 1:
-        choices = ", ".join(map(quoted, (matches or names)[:40]))
-        raise RadiomapError(f"{quoted(text)} does not name one transmitter; choose among {choices}")
-    return matches[0]
+def _draw(path: Path, radio_map: RadioMap, corrected: RadioMap | None, truth_dbm: Floats | None) -> None:
+    from radiomap_ros.export.picture import map_figure
 
-
-def _stored(path: Path, journal: Journal, name: str) -> Result | None:
-    if not path.exists():
-        return None
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            if arrays["format_version"] != FORMAT_VERSION:
-                raise ValueError(f"its format is not {FORMAT_VERSION}")
-            if arrays["refreshes"] != journal.note("refreshes", 0):
-                return None
-            if name == "corrected" and "corrected_dbm" not in arrays:
-                return None
-            layer = Posterior(arrays["corrected_dbm" if name == "corrected" else "mean_dbm"], arrays["std_db"])
-            noise = [Noise(*pair) for pair in arrays["noise_db2"].tolist()]
-            if {part.shape for part in layer} != {(len(noise), *journal.site.grid.shape)}:
-                raise ValueError("it is the map of another site")
-            names = arrays["transmitter"].tolist()
-            notes = dict(zip(names, arrays["correction"].tolist(), strict=True)) if name == "corrected" else {}
-            return Result(journal.site, names, layer, noise, notes)
-    except (ValueError, KeyError, EOFError, BadZipFile, ZlibError) as error:
-        raise RadiomapError(f"{path} cannot be read ({error}); remove it, and the journal is used") from None
-
-
-def _rebuilt(journal: Journal, name: str) -> Result:
-    from radiomap_ros.survey.corrected import correct
-
-    mapper, settings = reopened(journal)
-    layer, noise = mapper.belief.posterior(), [channel.factors.noise for channel in mapper.channels.values()]
-    mean_dbm, notes = correct(mapper, settings) if name == "corrected" else (layer.mean_dbm, {})
-    return Result(journal.site, list(mapper.channels), Posterior(mean_dbm, layer.std_db), noise, notes)
+    with replacing(path) as draft:
+        map_figure(radio_map, corrected, truth_dbm).savefig(draft, dpi=100)

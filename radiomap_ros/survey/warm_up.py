@@ -4,20 +4,19 @@ from itertools import islice
 
 import numpy as np
 
-from radiomap_ros.learning.correction.screening import screen
-from radiomap_ros.planning.certify import Limits
-from radiomap_ros.planning.waypoints import plan_route
-from radiomap_ros.settings.settings import Settings
-from radiomap_ros.survey.rehearsal import Rehearsal
-from radiomap_ros.survey.sites import load_world
+from radiomap_ros.estimation.correction.screening import screen
+from radiomap_ros.ingest.sites import load_world
+from radiomap_ros.planning.search.certify import Limits
+from radiomap_ros.planning.waypoints.hops import plan_route
+from radiomap_ros.survey.simulation import Simulation, simulation_settings
 
 
 def warm_up() -> None:
     for protocol in ("paper", "flight"):
-        settings = Settings().changed({"planner.protocol": protocol, "model.factors": "stationary"})
-        rehearsal = Rehearsal(load_world("demo"), settings, seed=0)
-        list(islice(rehearsal.routes, 4))
-    plan_route(rehearsal.mapper.belief, 3500, horizon=7, limits=Limits(most_prefixes=10_000))  # a hard search
+        settings = simulation_settings({"planner.protocol": protocol, "model.factors": "stationary"})
+        simulation = Simulation(load_world("demo"), settings, seed=0)
+        list(islice(simulation.routes, 4))
+    plan_route(simulation.survey.belief, 3500, horizon=7, limits=Limits(most_prefixes=10_000))  # a hard search
     screen(np.ones((1, 2, 7)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from radiomap_ros.planning.reasons import Hold, Reason, Stop
 from radiomap_ros.settings.settings import Settings
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.vehicle.autopilot import Autopilot
 from radiomap_ros.vehicle.follower import Follower
 from radiomap_ros.vehicle.orders import Mode
@@ -20,10 +20,10 @@ class Companion:
     """Call `receive` with whatever arrives, and `tick` after it and at least ten times a second."""
 
     def __init__(
-        self, site: Site, settings: Settings, write: Callable[[bytes], None], fault: Callable[[str], None]
+        self, area: FlightArea, settings: Settings, write: Callable[[bytes], None], fault: Callable[[str], None]
     ) -> None:
-        self.autopilot = Autopilot(site, settings.vehicle, write, fault)
-        self.follower = Follower(site, settings)
+        self.autopilot = Autopilot(area.site, settings.vehicle, write, fault)
+        self.follower = Follower(area, settings)
         self.now = Telemetry(time_s=-math.inf)
         self._moved = False
         self._state: tuple[Mode, Reason | None] | None = None

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.reasons import Hold, Reason, Stop, reason_of
 from radiomap_ros.planning.route import Route
 from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.site.site import Site
 from radiomap_ros.vehicle.battery import Battery
 from radiomap_ros.vehicle.envelope import Envelope
 from radiomap_ros.vehicle.guidance import Guidance
@@ -44,15 +43,15 @@ class Record(NamedTuple):
 class Follower:
     """It needs the planner only for surveying. It finds its own way back from the margin, and its own way home."""
 
-    def __init__(self, site: Site, settings: Settings) -> None:
-        self._site, self._settings = site, settings.vehicle
+    def __init__(self, area: FlightArea, settings: Settings) -> None:
+        self._site, self._settings = area.site, settings.vehicle
         self.envelope = Envelope(settings.vehicle)
         self._sortie = Sortie()
-        self._guidance = Guidance(settings.vehicle, self.envelope, site)
+        self._guidance = Guidance(settings.vehicle, self.envelope, area)
         self.orders = Orders(settings.vehicle)
         self.routes = Routes(settings.vehicle.route_stale_s)
         self.battery = Battery(settings.vehicle, self.envelope)
-        self.homing = Homing(site, settings, self.battery)
+        self.homing = Homing(area, settings, self.battery)
         self.resumed = False
         self.closing = False
         self.hold: Hold | None = Hold.NO_JOURNAL

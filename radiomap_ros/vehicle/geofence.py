@@ -1,17 +1,16 @@
 """The autopilot's own fence, and the part of a site's airspace that it leaves."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import shapely
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.airspace import Airspace
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.fence import FARTHEST_M, Outline, Role
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 
 _WORLD_MARGIN_CELLS = 0.4  # under half, so that the centre of every free cell stays in the airspace
 
@@ -42,20 +41,20 @@ class Geofence:
 class FlightAreas:
     """The follower and the planner each hold one, and so agree on the area of a flight."""
 
-    def __init__(self, site: Site, settings: Settings) -> None:
-        self._margin_m = self._fence_margin_m = settings.site.margin_m
-        self._whole = site.reachable
-        if not site.airspace_wkt:  # a world's free cells have no margin yet; the paper's hops need all of each cell
-            cell_share = _WORLD_MARGIN_CELLS * min(site.grid.cell_m)
-            self._margin_m = min(self._margin_m, cell_share)
-            if settings.planner.protocol == "flight":
-                self._whole = Airspace(_shrunk(self._whole.region, self._margin_m)).part_at(site.home_m)
-        self._whole.prepare_paths()
-        self.planned = FlightArea(self._whole, site.home_m, self._margin_m)  # before any take-off
+    def __init__(self, area: FlightArea, settings: Settings) -> None:
+        self._fence_margin_m = area.margin_m
+        site = area.site
+        if not site.airspace_wkt:  # a world's free cells have no margin yet; hops from cell to cell need all of each
+            area = replace(area, margin_m=min(area.margin_m, _WORLD_MARGIN_CELLS * min(site.grid.cell_m)))
+            if not settings.planner.halts:
+                inner = Airspace(_shrunk(area.airspace.region, area.margin_m))
+                area = replace(area, narrowed=inner.part_at(area.home_m))
+        area.airspace.prepare_paths()
+        self.planned = area  # before any take-off
 
     def of_flight(self, take_off_m: tuple[float, float], fence_wkt: str) -> FlightArea | None:
         """Home is the point of the airspace nearest the take-off. None if the autopilot's fence leaves no room."""
-        airspace = self._whole
+        airspace = self.planned.airspace
         allowed = _shrunk(shapely.make_valid(shapely.from_wkt(fence_wkt)), self._fence_margin_m) if fence_wkt else None
         if allowed is not None and not allowed.covers(airspace.region):
             region = airspace.region.intersection(allowed)
@@ -63,8 +62,7 @@ class FlightAreas:
                 return None
             airspace = Airspace(region).part_at(Airspace(_shrunk(region, 0.5)).nearest(take_off_m))
             airspace.prepare_paths()
-        east_m, north_m = airspace.nearest(take_off_m).tolist()
-        return FlightArea(airspace, (east_m, north_m), self._margin_m)
+        return replace(self.planned, home_m=tuple(airspace.nearest(take_off_m).tolist()), narrowed=airspace)
 
 
 def _shrunk(region: shapely.Geometry, by_m: float) -> shapely.Geometry:

@@ -3,10 +3,9 @@
 import math
 
 from radiomap_ros.arrays import Floats
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.settings.vehicle import VehicleSettings
 from radiomap_ros.site.airspace import Airspace
-from radiomap_ros.site.site import Site
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.vehicle.envelope import Envelope
 from radiomap_ros.vehicle.plane import along, clipped, vectors
 from radiomap_ros.vehicle.telemetry import Setpoint, Telemetry
@@ -49,10 +48,10 @@ class Smoothed:
 class Guidance:
     """Until it is `anchored` on a vehicle at rest, it has no setpoint of its own."""
 
-    def __init__(self, settings: VehicleSettings, envelope: Envelope, site: Site) -> None:
+    def __init__(self, settings: VehicleSettings, envelope: Envelope, area: FlightArea) -> None:
         self._settings, self._envelope = settings, envelope
-        self._cut_m = min(_MOST_CUT_M, _MOST_CUT_CELLS * min(site.grid.cell_m))
-        self.trajectory = Trajectory(complex(*site.home_m), 0.0)
+        self._cut_m = min(_MOST_CUT_M, _MOST_CUT_CELLS * min(area.site.grid.cell_m))
+        self.trajectory = Trajectory(complex(*area.home_m), 0.0)
         self.anchored = False
         self.setpoint = Setpoint()
         self._height_m = self._climb_mps = self._stalled_s = 0.0

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.reasons import Stop
 from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.polyline import length_m
-from radiomap_ros.site.site import Site
 from radiomap_ros.vehicle.battery import Battery
 from radiomap_ros.vehicle.geofence import FlightAreas
 from radiomap_ros.vehicle.guidance import DESCENT_SHARE
@@ -21,12 +20,12 @@ _SETTLING_S = 3.0  # at the turn for home, and again on arrival
 
 
 class Homing:
-    def __init__(self, site: Site, settings: Settings, battery: Battery) -> None:
-        self._site, self._settings, self._battery = site, settings.vehicle, battery
-        self._datum = datum_of(site)
-        self._areas = FlightAreas(site, settings)
+    def __init__(self, area: FlightArea, settings: Settings, battery: Battery) -> None:
+        self._site, self._settings, self._battery = area.site, settings.vehicle, battery
+        self._datum = datum_of(area.site)
+        self._areas = FlightAreas(area, settings)
         self.area: FlightArea | None = self._areas.planned  # None if the autopilot's fence leaves no room
-        self.take_off_m = site.home_m
+        self.take_off_m = area.home_m
         self.fence_wkt = ""
         self.ceiling_m = math.inf
         self.range_m = math.nan  # from here, with the reserve kept

@@ -1,6 +1,7 @@
 """From a radio's readings to positioned batches, each kept until the belief has journalled it."""
 
 import heapq
+import math
 import time
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Intake:
         self._numbered = 0
         self._unplaced: list[Heard] = []  # a heap, oldest first
         self._placed: list[tuple] = []
+        self.heading_deg = math.nan  # the newest known, which the follower keeps constant
         self.batch: Readings | None = None  # sent, and not yet confirmed
         self.delivered = 0
 
@@ -69,7 +71,7 @@ class Intake:
             if (point_m := self._track.at(reading.time_s)) is None:
                 lost += 1
             else:
-                self._placed.append((*point_m, *reading))
+                self._placed.append((*point_m, self.heading_deg, *reading))
         return lost
 
     def next_batch(self) -> bool:
@@ -77,7 +79,7 @@ class Intake:
         if self.batch or not self._placed:
             return False
         rows, self._placed = self._placed[:_MOST_IN_BATCH], self._placed[_MOST_IN_BATCH:]
-        columns = dict(zip(("x", "y", "z", *Heard._fields), zip(*rows, strict=True), strict=True))
+        columns = dict(zip(("x", "y", "z", "heading_deg", *Heard._fields), zip(*rows, strict=True), strict=True))
         self.batch, self.batch_id = Readings.of(**columns, vehicle=self._settings.vehicle.name), self.batch_id + 1
         return True
 

@@ -6,9 +6,9 @@ import time
 import numpy as np
 
 from radiomap_ros.arrays import Floats
-from radiomap_ros.planning.flight_area import FlightArea
 from radiomap_ros.planning.reasons import Hold
 from radiomap_ros.planning.route import Route
+from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.vehicle.plane import vector
 
 _JOINED_M = 1e-3

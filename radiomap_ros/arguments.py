@@ -1,0 +1,84 @@
+"""The Python API's arguments: checks of their values, and messages that name them in place of the command's flags."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import wraps
+from numbers import Real
+from typing import Any, ParamSpec, TypeVar
+
+from radiomap_ros.errors import RadiomapError
+from radiomap_ros.site.datum import Datum
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_WITH_VALUES = {  # flags as messages show them with a value
+    r"--column (\w+)=NAME --column (\w+)=NAME": r'columns={"\1": NAME, "\2": NAME}',
+    r"--column lon=x --column lat=y": 'columns={"lon": "x", "lat": "y"}',
+    r"--column (\w+)=NAME": r'columns={"\1": NAME}',
+    r"--origin LAT,LON": "origin=(LAT, LON)",
+    r"--to-dbm SCALE,OFFSET": "to_dbm=(SCALE, OFFSET)",
+    r"--to-dbm sik": 'to_dbm="sik"',
+    r"--altitude all": 'altitude_m="all"',
+    r"--tx-position NAME=X,Y,Z": "masts={NAME: (X, Y, Z)}",
+}
+ARGUMENT_OF_FLAG = {
+    "altitude": "altitude_m",
+    "cell": "cell_m",
+    "column": "columns",
+    "decimal": "decimal",
+    "distance": "distance_m",
+    "extent": "extent",
+    "fence": "fence",
+    "only": "only",
+    "origin": "origin",
+    "out": "out",
+    "part": "part",
+    "positions": "positions",
+    "seed": "seed",
+    "time-format": "time_format",
+    "time-offset": "time_offset_s",
+    "to-dbm": "to_dbm",
+    "transmitter": "transmitters",
+    "tx-position": "masts",
+}
+_FLAG = re.compile(rf"(?<!\S)--({'|'.join(ARGUMENT_OF_FLAG)})(?![\w-])")
+
+
+def with_argument_names(message: str) -> str:
+    for flag, argument in _WITH_VALUES.items():
+        message = re.sub(flag, argument, message)
+    return _FLAG.sub(lambda flag: f"`{ARGUMENT_OF_FLAG[flag[1]]}`", message)
+
+
+def naming_arguments(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    @wraps(function)
+    def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        try:
+            return function(*arguments, **named)
+        except RadiomapError as error:
+            error.args = (with_argument_names(str(error)),)
+            raise
+
+    return call
+
+
+def as_numbers(name: str, values: Any, form: str) -> tuple[float, ...]:
+    """As many finite numbers as `form`, such as `(X, Y, Z)`, shows."""
+    try:
+        numbers = () if isinstance(values, str) else tuple(map(float, values))
+    except (TypeError, ValueError):
+        numbers = ()
+    if len(numbers) != form.count(",") + 1 or not all(map(math.isfinite, numbers)):
+        raise RadiomapError(f"`{name}` must be {form}, not {values!r}")
+    return numbers
+
+
+def as_number(name: str, value: Any, above: float = -math.inf) -> float | None:
+    if value is not None and not (isinstance(value, Real) and above < float(value) < math.inf):
+        raise RadiomapError(f"`{name}` must be a number{f' above {above:g}' * (above > -math.inf)}, not {value!r}")
+    return None if value is None else float(value)
+
+
+def as_datum(origin: Sequence[float] | None) -> Datum | None:
+    return None if origin is None else Datum(*as_numbers("origin", origin, "(LAT, LON)"))

@@ -1,0 +1,1 @@
+"""From evidence to factors: the priors, their selection, and the two networks."""

@@ -1,0 +1,1 @@
+"""HGAT, which corrects the posterior mean, and its training."""

@@ -1,0 +1,163 @@
+"""The hierarchical graph attention network, with its direct head, its residual head and its gate."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu
+from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import softmax
+
+from radiomap_ros.estimation.correction.references import CONTENT, CONTEXT, GEOMETRY, VARIATION, References
+from radiomap_ros.estimation.correction.screening import KERNELS
+
+_HEADS, _KNOTS = 4, 8
+_OPINIONS = len(KERNELS) + _HEADS
+
+
+class Embedding(NamedTuple):
+    """All that is kept of a target. None of it depends on the prior, so it outlasts a change of prior."""
+
+    state: Tensor  # z of eq. 24 after the local stage, and s of eq. 31 after the global one
+    opinions: Tensor  # levels that the kernels estimate and the heads attend to, in the units of `References`
+    base_dbm: Tensor
+    scale_db: Tensor
+
+
+class Relation(nn.Module):
+    """Learned codebooks for distances and bearings (eq. 19), read between their entries; bearings wrap around."""
+
+    def __init__(self, relations: int, width: int) -> None:
+        super().__init__()
+        self.codebooks = nn.Linear(relations * 2 * _KNOTS, width, bias=False)
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        """`[..., relation, 2]` distances and bearings, to the sum of their codes."""
+        distance, bearing = pairs.unbind(-1)
+        places = torch.stack([distance / (1 + distance) * (_KNOTS - 1), bearing * (_KNOTS / math.tau) % _KNOTS], -1)
+        low = places.floor()
+        index, part = low.long()[..., None] % _KNOTS, (places - low)[..., None]
+        shares = places.new_zeros(*places.shape, _KNOTS).scatter_(-1, index, 1 - part)
+        return self.codebooks(shares.scatter_(-1, (index + 1) % _KNOTS, part).flatten(-3))
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.Linear(width, width)
+
+    def forward(self, state: Tensor) -> Tensor:
+        value, gate = self.up(self.norm(state)).chunk(2, -1)
+        return state + self.down(value * silu(gate))
+
+
+class LocalStage(nn.Module):
+    """Attention over each target's references. Every target has as many, so they stay dense."""
+
+    def __init__(self, page: int, width: int) -> None:
+        super().__init__()
+        half = page // 2
+        self.transmitter, self.context = nn.Linear(4, width), nn.Linear(CONTEXT, width)
+        self.position, self.level = nn.Linear(2, half), nn.Linear(CONTENT, half)
+        self.reference = nn.Sequential(nn.Tanh(), nn.Linear(half, half))
+        self.relations, self.anchor = Relation(2, half), Relation(1, width)
+        self.geometry, self.agreement = nn.Linear(GEOMETRY, half), nn.Linear(9, half, bias=False)
+        self.centre, self.query = Block(width), nn.Linear(width, 2 * page)
+        self.mix, self.deepen = nn.Linear(page, page), nn.Linear(page, page)
+        self.score, self.message, self.out = nn.Linear(page, _HEADS), nn.Linear(page + _HEADS, width), Block(width)
+
+    def forward(self, references: References) -> Embedding:
+        content, context = _squashed(references.content), _squashed(references.context)
+        target = self.transmitter(references.mast) + self.anchor(references.anchor[:, None])
+        centre = self.centre(target + self.context(context))  # eq. 16
+        reference = self.reference(self.position(references.offset) + self.level(content))  # eq. 18
+        states = (references.agreement[..., None] == torch.arange(9)).float()
+        bearing = self.relations(references.relations) + self.geometry(references.geometry)
+        edge = silu(bearing + self.agreement(states))  # eq. 21
+        shift, gain = self.query(centre)[:, None].chunk(2, -1)
+        mixed = self.mix(torch.cat([reference, edge], -1)) + shift  # eq. 22
+        pair = silu(self.deepen(silu(mixed))) * (mixed + gain)
+        attention = self.score(pair).float().transpose(1, 2).softmax(-1)  # eq. 23
+        pooled = (attention.to(pair.dtype).transpose(1, 2)[..., None] * pair.unflatten(-1, (_HEADS, -1))).sum(1)
+        copied = (attention * references.content[:, None, :, 0]).sum(-1)
+        state = self.out(centre + self.message(torch.cat([pooled.flatten(1), _squashed(copied)], -1)))  # eq. 24
+        opinions = torch.cat([references.context[:, : len(KERNELS)], copied], -1)
+        return Embedding(state.float(), opinions, references.base_dbm, references.scale_db)
+
+
+class GlobalStage(MessagePassing):
+    """Attention among targets (eqs. 26–30)."""
+
+    def __init__(self, width: int, message: int) -> None:
+        super().__init__(aggr="sum")
+        self.relation, self.step = Relation(1, 2 * message), nn.Linear(2, 2 * message)
+        self.centre, self.neighbour = nn.Linear(width, message), nn.Linear(width, 2 * message)
+        self.score = nn.Linear(message, 1)
+
+    def forward(self, others: Embedding, own: Embedding, links: Tensor, relations: Tensor) -> Tensor:
+        """`links` is `[2, link]`, from a row of `others` to one of `own`; `relations` is `[link, 2]`."""
+        source, target = links
+        rise = (others.base_dbm[source] - own.base_dbm[target]) / own.scale_db[target]
+        steps = torch.stack([_squashed(rise), (others.scale_db[source] / own.scale_db[target]).log()], -1)
+        edge = self.relation(relations[:, None]) + self.step(steps)
+        ends = self.neighbour(others.state).float(), self.centre(own.state).float()
+        return self.propagate(links, x=ends, edge=edge)
+
+    def message(self, x_i: Tensor, x_j: Tensor, edge: Tensor, index: Tensor, size_i: int) -> Tensor:
+        key, value = (x_j + edge).chunk(2, -1)
+        return softmax(self.score(silu(x_i + key)).float(), index, num_nodes=size_i) * silu(value)
+
+
+class Head(nn.Module):
+    """A level, as a free term plus learned shares of the opinions."""
+
+    def __init__(self, inputs: int, width: int, opinions: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(inputs + opinions, width), Block(width), nn.LayerNorm(width))
+        self.shares = nn.Linear(width, opinions + 1)
+        nn.init.zeros_(self.shares.weight)
+        nn.init.zeros_(self.shares.bias)
+
+    def forward(self, opinions: Tensor, *inputs: Tensor) -> Tensor:
+        shares = self.shares(self.layers(torch.cat([_squashed(opinions), *inputs], -1))).float()
+        return 0.3 * (shares[:, 0] + (shares[:, 1:] * opinions).sum(-1))
+
+
+class Hgat(nn.Module):
+    """`prior` is always `[target, 1 + VARIATION]`, from `prior_at`."""
+
+    def __init__(self, page: int = 64, width: int = 96, message: int = 24) -> None:
+        """`page` is the width of one reference's embedding, under the name that weights files store."""
+        super().__init__()
+        self.arguments = {"page": page, "width": width, "message": message}
+        self.local_stage, self.global_stage = LocalStage(page, width), GlobalStage(width, message)
+        self.direct_head = Head(width + message, width, _OPINIONS)
+        self.residual_head = Head(width + message + VARIATION, width, _OPINIONS)
+        self.gate_head = nn.Sequential(nn.Linear(VARIATION + 3, 32), nn.SiLU(), nn.Linear(32, 1))
+
+    def refine(self, others: Embedding, own: Embedding, links: Tensor, relations: Tensor) -> Embedding:
+        imported = self.global_stage(others, own, links, relations)
+        return own._replace(state=torch.cat([own.state, imported], -1))  # eq. 31
+
+    def direct_dbm(self, target: Embedding) -> Tensor:
+        return target.base_dbm + target.scale_db * self.direct_head(target.opinions, target.state)  # eq. 32
+
+    def residual_db(self, target: Embedding, prior: Tensor) -> Tensor:
+        opinions = target.opinions + ((target.base_dbm - prior[:, 0]) / target.scale_db)[:, None]
+        variation = _squashed((prior[:, 1:] - prior[:, :1]) / target.scale_db[:, None])
+        return target.scale_db * self.residual_head(opinions, target.state, variation)  # eq. 34
+
+    def gate(self, residual_db: Tensor, prior: Tensor) -> Tensor:
+        """γ of eq. 37. The prior's level enters as its height above the weakest references."""
+        cues = torch.cat([residual_db[:, None], residual_db.abs()[:, None], prior[:, 1:] - prior[:, :1]], -1)
+        slope = (prior[:, 1] - prior[:, 2]).hypot(prior[:, 3] - prior[:, 4])
+        return self.gate_head(_squashed(torch.cat([cues, slope[:, None]], -1) / 2))[:, 0].float().add(2).sigmoid()
+
+    def gated_db(self, target: Embedding, prior: Tensor) -> Tensor:
+        residual = self.residual_db(target, prior)
+        return self.gate(residual, prior) * residual
+
+
+def _squashed(values: Tensor) -> Tensor:
+    return values * (1 + values.abs() / 2).rsqrt()

@@ -1,0 +1,1 @@
+"""The graph network that generates factors, and its training."""

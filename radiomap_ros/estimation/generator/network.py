@@ -1,0 +1,135 @@
+"""The graph-factor generator (GraphBARC 5.1): message passing, graph attention, and heads for m, Ω, M and W.
+
+With one width it is the paper's network. With several, the grid graph is pooled between them, so that a cell
+hears of survey lanes that are tens of cells away.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch_geometric.nn import TransformerConv
+
+from radiomap_ros.estimation.generator.encoding import FEATURES, encode
+from radiomap_ros.site.grid import STEPS, Grid, edge_ends
+
+POOLED_WIDTHS = (24, 48, 64, 80, 80)
+PAPER_WIDTHS = (32,)
+_SCALE_RANGE = 0.1  # β of eq. 38
+_LEAST_ANCHOR = 0.01  # ε of eq. 37; it also caps the reach of a reading, and so the cost of a plan
+
+
+class Generated(NamedTuple):
+    """`[batch, row, column]`; edge arrays are `[batch, step, row, column]`, at each edge's tail."""
+
+    mean: Tensor  # m
+    node_precision: Tensor  # Ω
+    edge_scale: Tensor  # M
+    edge_precision: Tensor  # W; zero where the step leaves the grid
+    log_spread: Tensor  # the local size of m's error, in units of which Ω and W are given
+    log_roughness: Tensor
+
+
+class Generator(nn.Module):
+    def __init__(self, widths: Sequence[int] = POOLED_WIDTHS) -> None:
+        super().__init__()
+        self.widths = tuple(widths)
+        self.embed = Gather(FEATURES, widths[0])
+        self.descend = nn.ModuleList(MessagePassing(width) for width in widths)
+        self.pool = nn.ModuleList(Gather(fine, coarse, stride=2) for fine, coarse in pairwise(widths))
+        self.attend = nn.ModuleList(GraphAttention(widths[-1]) for _ in range(2))
+        self.unpool = nn.ModuleList(Gather(coarse, 4 * fine, reach=0, gain=0.5) for fine, coarse in pairwise(widths))
+        self.ascend = nn.ModuleList(MessagePassing(width) for width in widths)
+        self.heads = nn.Conv2d(widths[0], 4 + 2 * len(STEPS), 3, padding=1)
+        for parameter in self.heads.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, level_dbm: Tensor, precision: Tensor, free: Tensor, half: bool = False) -> Generated:
+        """Inputs as for `encode`. `half` runs the layers in bfloat16, for training."""
+        base, features = encode(level_dbm, precision, free)
+        with torch.autocast(base.device.type, torch.bfloat16, enabled=half):
+            outputs = self.heads(self._states(self.embed(features), 0))
+        return _factors(base, outputs.float())
+
+    def _states(self, state: Tensor, depth: int) -> Tensor:
+        state = self.descend[depth](state)
+        if depth == len(self.pool):
+            for layer in self.attend:
+                state = layer(state)
+        else:
+            coarse = self.unpool[depth](self._states(self.pool[depth](state), depth + 1))
+            state = state + F.pixel_shuffle(coarse, 2)[..., : state.shape[2], : state.shape[3]]
+        return self.ascend[depth](state)
+
+
+class Gather(nn.Module):
+    """Sums a linear message from a cell and each neighbour, with a matrix for each direction: a convolution."""
+
+    def __init__(self, inputs: int, outputs: int, reach: int = 1, stride: int = 1, gain: float = 1.0) -> None:
+        super().__init__()
+        self.reach, self.stride, side = reach, stride, 2 * reach + 1
+        self.matrix = nn.Parameter(torch.randn(outputs, side * side * inputs) * gain / (side * inputs**0.5))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, state: Tensor) -> Tensor:
+        side = 2 * self.reach + 1
+        kernel = self.matrix.view(len(self.bias), side, side, -1).permute(0, 3, 1, 2)
+        return F.conv2d(state, kernel, self.bias, self.stride, self.reach)
+
+
+class MessagePassing(nn.Module):
+    """Eqs. 34–35, two hops at a time. Messages gate each other, so a reading can be weighed by its surroundings."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.message, self.update = Gather(width, width), Gather(width, width, gain=0.2)
+        self.gate = Gather(width, width)
+
+    def forward(self, state: Tensor) -> Tensor:
+        normal = F.layer_norm(state.permute(0, 2, 3, 1), [state.shape[1]]).permute(0, 3, 1, 2)
+        return state + self.update(self.message(normal) * self.gate(normal))
+
+
+class GraphAttention(nn.Module):
+    """Eq. 36: each node attends to its neighbours, knowing their direction and distance."""
+
+    def __init__(self, width: int, heads: int = 4) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = TransformerConv(width, width // heads, heads, edge_dim=3)
+        self.update = Gather(width, width, reach=0, gain=0.3)
+
+    def forward(self, state: Tensor) -> Tensor:
+        batch, width, rows, columns = state.shape
+        grid = Grid((rows, columns), (1, 1))
+        edges = np.r_[grid.edges(), grid.edges()[:, ::-1]]
+        offsets = np.diff(grid.centres(edges), axis=1)[:, 0]
+        geometry = state.new_tensor(np.c_[offsets, np.linalg.norm(offsets, axis=1)]).repeat(batch, 1)
+        index = torch.as_tensor(np.concatenate([edges + k * grid.size for k in range(batch)]).T, device=state.device)
+        heard = self.attention(self.norm(state.permute(0, 2, 3, 1).reshape(-1, width)), index, geometry)
+        return state + self.update(heard.view(batch, rows, columns, width).permute(0, 3, 1, 2))
+
+
+def _factors(base: Tensor, outputs: Tensor) -> Generated:
+    """Eqs. 37–39, for the map divided by its local spread, so that one head carries the size of the error."""
+    shift, spread, anchor, roughness = outputs[:, :4].unbind(1)
+    log_spread = 4 * torch.tanh(spread / 4)
+    unit = torch.exp(-2 * log_spread)
+    log_scale = _SCALE_RANGE * torch.tanh(outputs[:, 4:8])
+    inside, ratio = torch.zeros_like(log_scale[0]), torch.zeros_like(log_scale)
+    for k, step in enumerate(STEPS):
+        tail, head = edge_ends(step)
+        inside[k][tail] = 1
+        ratio[:, k, *tail] = log_spread[:, *tail] - log_spread[:, *head]
+    return Generated(
+        mean=base + 3 * shift,
+        node_precision=(F.softplus(anchor - 2) + _LEAST_ANCHOR) * unit,
+        edge_scale=torch.exp(log_scale + ratio),
+        edge_precision=torch.sigmoid(outputs[:, 8:] - 1.5) * inside * unit[:, None],
+        log_spread=log_spread,
+        log_roughness=8 * torch.tanh(roughness / 4),
+    )

@@ -1,0 +1,59 @@
+"""Pretrain the generator on traced worlds."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from radiomap_ros.estimation.generator.examples import Examples, Traced
+from radiomap_ros.estimation.generator.network import Generator
+from radiomap_ros.estimation.generator.objective import Example, batched, map_loss, posterior_loss
+from radiomap_ros.estimation.weights import load_weights, save_weights
+
+STEPS = 16_000
+_BATCHES = [(4, (96, 96)), (4, (80, 112)), (8, (64, 64)), (2, (128, 128))]
+_RATE, _CHECKPOINT_STEPS = 8e-4, 500
+
+
+def pretrain(
+    train: Sequence[Traced], validation: Sequence[Traced], out: Path, steps: int, report: Callable[[str], None]
+) -> None:
+    """Writes `out` at every checkpoint, and resumes from it."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    half = device == "cuda" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    torch.manual_seed(0)
+    torch.set_flush_denormal(True)
+    network, done = load_weights(Generator, out) if out.exists() else (Generator(), 0)
+    average = AveragedModel(network.to(device), multi_avg_fn=get_ema_multi_avg_fn(0.99))
+    rng, held_out = np.random.default_rng(done), Examples(validation, np.random.default_rng(0))
+    examples, exam = Examples(train, rng), [batched([held_out.draw((128, 128))], device) for _ in range(32)]
+    matrices = [p for name, p in network.named_parameters() if name.endswith("matrix")]
+    others = [p for name, p in network.named_parameters() if not name.endswith("matrix")]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.01),
+    ]
+    for step in range(done + 1, steps + 1):
+        size, shape = _BATCHES[rng.integers(len(_BATCHES))]
+        batch = batched([examples.draw(shape) for _ in range(size)], device)
+        factors = network(batch.level_dbm, batch.context, batch.free, half)
+        loss = map_loss(factors, batch) + (0.3 * posterior_loss(factors, batch, rng) if step % 3 == 0 else 0)
+        network.zero_grad()
+        loss.backward()
+        if torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = _RATE * min((step - done) / 100, 1.01 - step / steps)
+                optimiser.step()
+            average.update_parameters(network)
+        if step % _CHECKPOINT_STEPS == 0 or step == steps:
+            save_weights(average.module, out, {"widths": network.widths}, step)
+            report(f"step {step} of {steps}: validation RMSE {_typical_rmse_db(average, exam):.3f} dB")
+
+
+@torch.no_grad()
+def _typical_rmse_db(network: torch.nn.Module, batches: Sequence[Example]) -> float:
+    """The geometric mean over the examples."""
+    errors = [(network(b.level_dbm, b.context, b.free).mean - b.target_dbm)[b.scored > 0] for b in batches]
+    return float(torch.stack([error.square().mean() for error in errors]).log().mean().div(2).exp())

@@ -1,0 +1,133 @@
+"""The priors. Each turns a site and one transmitter's evidence into factors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from radiomap_ros.arrays import Floats
+from radiomap_ros.belief.channel import Channel
+from radiomap_ros.belief.dissection import Dissection
+from radiomap_ros.belief.evidence import Evidence
+from radiomap_ros.belief.factors import Factors, Noise
+from radiomap_ros.estimation.gaussian_process import Process
+from radiomap_ros.estimation.stationary import Membrane, fit_membrane, fit_noise
+from radiomap_ros.site.site import Site
+
+Generate = Callable[[Evidence, Noise], Factors]
+
+
+class Prior(Protocol):
+    def factors(self, site: Site, evidence: Evidence) -> Factors: ...
+
+    def describe(self) -> str:
+        """For a run's summary and its report."""
+
+
+@dataclass(frozen=True)
+class MembranePrior:
+    """Equal factors everywhere, about the mean level."""
+
+    membrane: Membrane
+    noise: Noise
+
+    @classmethod
+    def fitted(cls, site: Site, evidence: Evidence) -> "MembranePrior":
+        """Typical values stand in while the readings are few."""
+        noise = fit_noise(site.grid, evidence)
+        return cls(fit_membrane(site.grid, evidence, noise), noise)
+
+    def factors(self, site: Site, evidence: Evidence) -> Factors:
+        return self.membrane.factors(site.grid, evidence, self.noise)
+
+    def describe(self) -> str:
+        return _described(self.noise, "typical values, for want of readings")
+
+
+@dataclass(frozen=True)
+class GaussianProcessPrior:
+    """A membrane's precisions, about the smoother mean of a stationary Gaussian process."""
+
+    process: Process
+    membrane: Membrane
+    noise: Noise
+
+    def factors(self, site: Site, evidence: Evidence) -> Factors:
+        factors = self.membrane.factors(site.grid, evidence, self.noise)
+        return pinned(factors, evidence, kriged_dbm(self.process, site, evidence, self.noise))
+
+    def describe(self) -> str:
+        return _described(self.noise, "a stationary fit")
+
+
+@dataclass(frozen=True)
+class GeneratorPrior:
+    """The graph network's factors."""
+
+    generate: Generate
+    noise: Noise
+
+    def factors(self, site: Site, evidence: Evidence) -> Factors:
+        return self.generate(evidence, self.noise)
+
+    def describe(self) -> str:
+        return _described(self.noise, "the network")
+
+
+@dataclass(frozen=True)
+class BlendedPrior:
+    """The network's precisions, about a mean between the network's and the Gaussian process's."""
+
+    generator: GeneratorPrior
+    process: Process
+    share: float  # the network's
+    widening: float  # of the covariance and of the fading
+
+    @property
+    def noise(self) -> Noise:
+        return replace(self.generator.noise, fading=self.generator.noise.fading * self.widening)
+
+    def factors(self, site: Site, evidence: Evidence) -> Factors:
+        factors = self.generator.factors(site, evidence)
+        mean_dbm = kriged_dbm(self.process, site, evidence, factors.noise)
+        if self.share:
+            mean_dbm += self.share * (_field_dbm(factors, evidence) - mean_dbm)
+        return pinned(replace(factors.widened(self.widening), noise=self.noise), evidence, mean_dbm)
+
+    def describe(self) -> str:
+        return _described(self.noise, f"{self.share:.0%} network, {1 - self.share:.0%} stationary fit")
+
+
+def typical_channel(site: Site, level_dbm: float | None = None) -> Channel:
+    """Typical factors about a level, to last until the first fitted ones."""
+    hint = Evidence.empty(site.grid.size)
+    if level_dbm is not None:
+        hint.add(np.array([0]), level_dbm)
+    return Channel(MembranePrior.fitted(site, hint).factors(site, hint))
+
+
+def pinned(factors: Factors, evidence: Evidence, mean_dbm: Floats) -> Factors:
+    """The same precisions about the prior mean m that makes `mean_dbm` the field's posterior mean μ.
+
+    From Λ(μ − m) = P(y − μ). Taking μ itself for m would count every reading twice.
+    """
+    pull = evidence.precision(factors.noise) * (evidence.level_dbm() - mean_dbm.ravel())
+    departure_db = Dissection(factors.stencil).solve(pull).reshape(mean_dbm.shape)
+    return replace(factors, mean=mean_dbm - departure_db, centred=True)
+
+
+def kriged_dbm(process: Process, site: Site, evidence: Evidence, noise: Noise) -> Floats:
+    cells = evidence.cells
+    return process.mean_dbm(site.grid, cells, evidence.level_dbm(cells), 1 / evidence.precision(noise, cells))
+
+
+def _field_dbm(factors: Factors, evidence: Evidence) -> Floats:
+    """The posterior mean, less the fading that each measured cell reveals."""
+    mean_dbm = Channel(factors, evidence).mean_dbm()
+    revealed = (factors.noise.fading * evidence.precision(factors.noise)).reshape(mean_dbm.shape)
+    return (mean_dbm - revealed * evidence.level_dbm().reshape(mean_dbm.shape)) / (1 - revealed)
+
+
+def _described(noise: Noise, model: str) -> str:
+    return f"noise {np.sqrt(noise.reading):.1f} dB, fading {np.sqrt(noise.fading):.1f} dB; {model}"

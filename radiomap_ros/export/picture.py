@@ -1,0 +1,59 @@
+"""Pictures of a map. `map.png` shows the strongest transmitter at each cell."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from radiomap_ros.arrays import Floats
+from radiomap_ros.site.site import Site
+from radiomap_ros.survey.radio_map import RadioMap
+
+_MOST_POINTS = 20_000
+_JUMP_SHARE = 0.1  # of the map's side: if most steps are longer, the points were not taken along a track
+
+
+class Panel(NamedTuple):
+    title: str
+    values: np.ndarray  # [row, column]
+    style: dict[str, Any]  # for `imshow`
+    track_m: Floats | None = None
+
+
+def map_figure(radio_map: RadioMap, corrected: RadioMap | None = None, truth_dbm: Floats | None = None) -> Figure:
+    """`truth_dbm` is `[transmitter, row, column]`."""
+    panels = map_panels(radio_map)
+    if corrected:
+        panels.insert(1, Panel("Corrected (dBm)", corrected.strongest.mean_dbm, panels[0].style))
+    if truth_dbm is not None:
+        panels.insert(0, Panel("Truth (dBm)", truth_dbm.max(0), panels[0].style))
+    return figure_of(radio_map.site, panels)
+
+
+def map_panels(radio_map: RadioMap) -> list[Panel]:
+    mean, std = radio_map.strongest
+    track_m = radio_map.track_m if radio_map.source else None
+    low, high = np.percentile(mean[~radio_map.site.blocked], [0.5, 100])
+    return [
+        Panel("Mean (dBm)", mean, {"cmap": "viridis", "vmin": min(low, high - 1), "vmax": high}),
+        Panel("Uncertainty (dB) and track", std, {"cmap": "magma", "vmin": 0}, track_m),
+    ]
+
+
+def figure_of(site: Site, panels: Sequence[Panel]) -> Figure:
+    west, south, east, north = site.grid.bounds_m
+    figure = Figure((5 * len(panels), 4), layout="compressed")
+    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        values = np.ma.array(panel.values, mask=site.blocked)
+        image = axes.imshow(values, origin="lower", extent=(west, east, south, north), **panel.style)
+        figure.colorbar(image, ax=axes, ticks=np.unique(values.compressed()) if values.dtype.kind == "i" else None)
+        axes.set(title=panel.title, xlabel="east (m)", facecolor="0.6")
+        if panel.track_m is not None and len(panel.track_m):
+            shown_m = panel.track_m[:: 1 + len(panel.track_m) // _MOST_POINTS]
+            steps_m = np.linalg.norm(np.diff(shown_m, axis=0), axis=1)
+            joined = len(steps_m) and (len(steps_m) < 300 or np.median(steps_m) < _JUMP_SHARE * (east - west))
+            width = float(np.clip(12 * (east - west) / (steps_m.sum() + 1e-9), 0.1, 0.7))  # a long track hides little
+            axes.plot(*shown_m.T, "-" if joined else ".", color="cyan", lw=width, ms=1.5, scalex=False, scaley=False)
+    figure.axes[0].set_ylabel("north (m)")
+    return figure

@@ -1,0 +1,1 @@
+"""Users' logs, fences and radios, read into the project's types."""

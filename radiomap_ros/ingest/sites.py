@@ -1,0 +1,57 @@
+"""The site and the take-off point that the settings describe."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from radiomap_ros.errors import RadiomapError
+from radiomap_ros.ingest.fences import read_outlines
+from radiomap_ros.settings.site import SiteSettings
+from radiomap_ros.sim.world import BUNDLED, World
+from radiomap_ros.site.datum import Datum
+from radiomap_ros.site.fence import Outline, Role, fenced_area
+from radiomap_ros.site.flight_area import FlightArea
+from radiomap_ros.site.site import Site
+
+TRACED_WORLD = "world.npz"  # in the run folder: the scene that the simulator node has traced
+
+
+def load_world(name: str, altitude_m: float | None = None) -> World:
+    return World.load(BUNDLED if name == "demo" else Path(name).expanduser(), altitude_m)
+
+
+def load_area(settings: SiteSettings, datum: Datum | None = None, home: tuple[float, ...] = ()) -> FlightArea:
+    """A fence wins over a world, which then only supplies a simulator's levels.
+
+    Without a `datum`, the take-off point becomes it. `home` is that point, if neither the settings nor the fence say.
+    """
+    if not settings.fence:
+        if settings.area or not settings.world:
+            raise RadiomapError("set site.fence to a QGroundControl plan, GeoJSON or KML file, or only site.world")
+        return replace(load_world(settings.world).area, margin_m=settings.margin_m)
+    outlines = _outlines(settings)
+    if not (settings.home or any(outline.role is Role.HOME and outline.is_marker for outline in outlines)):
+        settings = settings.model_copy(update={"home": home})
+    try:
+        return fenced_area(outlines, settings, datum)
+    except RadiomapError as error:
+        raise RadiomapError(f"{settings.fence}: {error}") from None
+
+
+def area_at(known: Site, settings: SiteSettings) -> FlightArea | None:
+    """The settings' area in a known site's metres, if they describe that site. Their take-off point may have moved."""
+    try:
+        area = load_area(settings, known.datum)
+    except RadiomapError:
+        return None
+    return area if area.site.same_as(known) else None
+
+
+def _outlines(settings: SiteSettings) -> list[Outline]:
+    outlines = read_outlines(Path(settings.fence).expanduser())
+    if not settings.area:
+        return outlines
+    drawn = [outline for outline in read_outlines(Path(settings.area).expanduser()) if not outline.is_marker]
+    if all(outline.role is Role.NO_FLY for outline in drawn):
+        raise RadiomapError(f"{settings.area} holds no area to map")
+    kept = [outline for outline in outlines if outline.role is not Role.AREA]
+    return kept + [outline if outline.role is Role.NO_FLY else replace(outline, role=Role.AREA) for outline in drawn]

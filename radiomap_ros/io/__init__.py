@@ -1,1 +1,0 @@
-"""The journal, recorded logs and exports."""

@@ -1,1 +1,0 @@
-"""Writers of deliverables: GeoTIFF, GeoJSON, the report and the next flight."""

@@ -1,1 +1,0 @@
-"""The factor generator, the correction network and their training."""

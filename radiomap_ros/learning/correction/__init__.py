@@ -1,1 +1,0 @@
-"""HGAT: a hierarchical graph attention network that corrects a prior map of one transmitter."""

@@ -1,0 +1,1 @@
+"""The certified search over a declared family of routes."""

@@ -1,0 +1,153 @@
+"""The best route of a family, and its decision gap (Algorithm 1, lines 5–18; Proposition 3)."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+
+import numpy as np
+import scipy.linalg  # noqa: F401 (Numba calls SciPy's BLAS, which must be loaded before its threads can be limited)
+from threadpoolctl import ThreadpoolController
+
+from radiomap_ros.arrays import Ints
+from radiomap_ros.belief.belief import Belief
+from radiomap_ros.planning.plan import Plan, Status, Work
+from radiomap_ros.planning.search.actions import Actions
+from radiomap_ros.planning.search.depth_first import Rules, Search, explore, restart, settle
+from radiomap_ros.planning.search.gain_bounds import (
+    GainBounds,
+    Reach,
+    arrivals,
+    best_chains,
+    longest_stride,
+    root_gains,
+    tighten_gains,
+)
+from radiomap_ros.planning.search.halo import HaloSource
+from radiomap_ros.planning.search.responses import Source
+
+_SLICE = 4096  # prefixes between looks at the clock
+_TOO_VAGUE = 0.15  # an allowance, as a share of the value, past which refining every response beats searching on
+_blas = cache(ThreadpoolController)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A search that has no route yet is allowed a few thousand prefixes, however low these are."""
+
+    tolerance: float = 1e-3  # of the gap, as a share of the route's value
+    most_prefixes: int = 5_000_000
+    seconds: float = 0.0  # zero: no limit
+
+
+@dataclass(frozen=True)
+class Method:
+    """The defaults are the fastest; the rest reproduce the paper's variants."""
+
+    source: Callable[[Belief], Source] = HaloSource
+    prune: bool = True
+    submodular: bool = True
+    shared: bool = True
+
+
+def best_route(
+    belief: Belief,
+    actions: Actions,
+    horizon: int,
+    distance_m: float = np.inf,
+    limits: Limits | None = None,
+    method: Method | None = None,
+) -> Plan:
+    if actions.leaving[1] == 0 or len(actions.cell) == 0:
+        return Plan(Status.NO_ROUTE)
+    with _blas().limit(limits=1, user_api="blas"):  # the matrices are small, and other nodes need the cores
+        return _Decision(belief, actions, horizon, distance_m, limits or Limits(), method or Method()).plan()
+
+
+class _Decision:
+    def __init__(
+        self, belief: Belief, actions: Actions, horizon: int, distance_m: float, limits: Limits, method: Method
+    ) -> None:
+        self.begun, self.belief, self.family = time.perf_counter(), belief, actions
+        self.limits, self.method, self.source = limits, method, method.source(belief)
+        self.rules = Rules(float(distance_m), limits.tolerance / 2, method.prune, method.shared)
+        self.search = Search.blank(actions, horizon, len(belief.channels))
+        self.standing = self.search.standing[0]
+
+    def plan(self) -> Plan:
+        standing, search = self.standing, self.search
+        while not self._cover_family():
+            pass
+        if standing["floor"] == -np.inf:
+            if standing["depth"] >= 0 and (limit := self._limit()):
+                return Plan(limit, gap=search.uncompared_bound(), seconds=time.perf_counter() - self.begun)
+            return Plan(Status.NO_ROUTE, seconds=time.perf_counter() - self.begun)
+        beyond = search.uncompared_bound()
+        while True:
+            unresolved, tolerance = settle(search, self.responses, self.actions, self.rules), self.limits.tolerance
+            settled = max(unresolved, standing["allowance"]) <= tolerance * standing["scale"]
+            if settled or self.source.exhausted or self._out_of_time():
+                break
+            self._refine(self._cells(np.r_[search.incumbent, search.contenders[: standing["contenders"]].ravel()]))
+        gap = float(max(unresolved, beyond - standing["floor"]))
+        status = Status.CERTIFIED if settled and gap <= tolerance * standing["scale"] else self._limit()
+        work = Work(self.source.iterations, int(standing["prefixes"]), int(standing["comparisons"]))
+        cells, seconds = self._cells(search.incumbent), time.perf_counter() - self.begun
+        return Plan(
+            status or Status.ACCURACY_LIMIT,
+            cells,
+            float(standing["value"]),
+            gap,
+            seconds,
+            search.incumbent.copy(),
+            work,
+        )
+
+    def _cover_family(self) -> bool:
+        """Search every prefix, or up to a limit. False if the responses proved too vague to tell routes apart."""
+        search, standing, cells = self.search, self.standing, self._refine(self.family.cell)
+        responses, actions, witness, horizon = self.responses, self.actions, arrivals(self.actions), len(search.route)
+        cell_gains, gains = np.full((horizon, len(cells)), np.inf), np.full(len(actions.end), np.inf)
+        if self.method.submodular:
+            root_gains(responses, actions, search.sheet, cell_gains[0], gains)
+        place = np.stack(np.divmod(cells, self.belief.grid.shape[1]), 1)
+        reach = Reach(place, longest_stride(actions, witness, place), cell_gains, np.argsort(-cell_gains[0]))
+        shortest_m = -best_chains(actions.leaving, actions.end, -actions.length_m, horizon)
+        for slices in count(1):
+            if tightening := slices == 2 and self.method.submodular:  # a hard search repays tighter bounds
+                tighten_gains(responses, actions, witness, search.sheet, gains)
+            if slices == 1 or tightening:
+                gain_bounds = GainBounds(gains, best_chains(actions.leaving, actions.end, gains, horizon), shortest_m)
+                restart(search, actions, gain_bounds)
+            explore(search, responses, actions, gain_bounds, reach, self.rules, min(_SLICE, self.limits.most_prefixes))
+            if (standing["floor"] > -np.inf or standing["prefixes"] >= _SLICE) and self._limit():
+                break
+            vague = standing["allowance"] > max(_TOO_VAGUE / slices**2, self.limits.tolerance) * standing["scale"]
+            if (vague or standing["crowded"]) and not self.source.exhausted:
+                return False
+            if standing["depth"] < 0:
+                break
+        return True
+
+    def _refine(self, wanted: Ints) -> Ints:
+        """Get better responses of these cells, renumber the actions' reads to match, and return the cells in order."""
+        first = self.family.cell.min()
+        present = np.bincount(wanted - first, minlength=self.family.cell.max() - first + 1) > 0
+        cells = first + np.flatnonzero(present)
+        self.responses = self.source.refined(cells)
+        self.actions = self.family._replace(cell=(np.cumsum(present) - 1)[self.family.cell - first])
+        return cells
+
+    def _cells(self, route: Ints) -> Ints:
+        first_read = self.family.first_read
+        return np.concatenate([self.family.cell[first_read[action] : first_read[action + 1]] for action in route])
+
+    def _out_of_time(self) -> bool:
+        return 0 < self.limits.seconds <= time.perf_counter() - self.begun
+
+    def _limit(self) -> Status | None:
+        if self._out_of_time():
+            return Status.TIME_LIMIT
+        unfinished = self.standing["depth"] >= 0 and self.standing["prefixes"] >= self.limits.most_prefixes
+        return Status.WORK_LIMIT if unfinished else None

@@ -1,0 +1,96 @@
+"""Simulated annealing of a tour's corners, against the error that it leaves, its length and its turns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from radiomap_ros.arrays import Floats
+from radiomap_ros.planning.tour.cost import Field, keep_change, kernel, new_scratch, try_change
+from radiomap_ros.planning.tour.moves import propose, uniform
+
+_SLACK = 0.05  # a tour longer than its budget by this share pays twice the price for length
+_FEWEST_LANES, _MOST_LANES = 20, 400  # that count toward the work of one search
+_CORNER = 0.1  # the cost of any corner, as a share of a full reversal's
+
+
+class Terms(NamedTuple):
+    """Lengths are in lanes, like the field's."""
+
+    fence: Floats  # [4, edge]: x₀, y₀, x₁, y₁ of the edges that no segment may meet
+    fixed: int  # leading corners that stay, as the last one does
+    budget: float
+    price: float  # roughly, the error that a unit of length removes
+    turn: float  # the length that a reversal is worth
+
+
+class Schedule(NamedTuple):
+    moves: int  # for each lane of the budget
+    hot: float  # the first temperature, as a length
+    cold: float
+
+
+@kernel
+def anneal(field: Field, tour: Floats, terms: Terms, schedule: Schedule, seed: int) -> Floats:
+    """Improve `[n, 2]` corners that the field already holds. The price of length floats to meet the budget."""
+    np.random.seed(seed)  # noqa: NPY002
+    scratch, segments, count = new_scratch(field), np.empty((8, 5)), len(tour)
+    now = np.empty((2, count + int(8 * terms.budget) + 16))
+    new = np.empty_like(now)
+    for k in range(count):
+        now[0, k], now[1, k] = tour[k, 0], tour[k, 1]
+    (length, turns), markup, slack = _shape(now, count), 0.0, max(_SLACK * terms.budget, 1.0)
+    moves = int(schedule.moves * min(max(terms.budget, _FEWEST_LANES), _MOST_LANES))
+    for move in range(2 * moves):
+        if move >= moves and -0.02 * slack <= length - terms.budget <= 0:
+            break
+        drift = min(max(100 * (length - terms.budget) / slack, -50.0), 50.0) / moves
+        markup = min(max(markup + drift, -4.0), 4.0)
+        temperature = schedule.hot * (schedule.cold / schedule.hot) ** min(move / moves, 1.0)
+        new_count, changed = propose(now, count, terms.fixed, new, segments)
+        if not changed:
+            continue
+        new_length, new_turns = _shape(new, new_count)
+        charge = _charge((new_length - terms.budget) / slack) - _charge((length - terms.budget) / slack)
+        cost = np.exp(markup) * slack * charge + terms.turn * (new_turns - turns)
+        allowed = terms.price * (-temperature * np.log(uniform() + 1e-300) - cost)
+        if try_change(field, segments[:changed], scratch) < allowed and not _crosses(segments[:changed], terms.fence):
+            keep_change(field, segments[:changed], scratch)
+            now, new, count, length, turns = new, now, new_count, new_length, new_turns
+    return now[:, :count].T.copy()
+
+
+@kernel
+def _charge(excess: float) -> float:
+    """A smooth penalty whose slope is 1 at the budget, and fades well below it."""
+    return excess + excess**2 / 2 if excess > 0 else np.expm1(excess)
+
+
+@kernel
+def _shape(tour: Floats, count: int) -> tuple[float, float]:
+    """The length, and the turns as a number of reversals."""
+    x, y = tour[0], tour[1]
+    length, turns = np.hypot(x[1] - x[0], y[1] - y[0]), np.float32(0)
+    for k in range(count - 2):
+        ax, ay = np.float32(x[k + 1] - x[k]), np.float32(y[k + 1] - y[k])
+        bx, by = np.float32(x[k + 2] - x[k + 1]), np.float32(y[k + 2] - y[k + 1])
+        before2, after2 = ax * ax + ay * ay, bx * bx + by * by
+        cosine = (ax * bx + ay * by) / np.sqrt(before2 * after2 + np.float32(1e-20))
+        sine2 = max(np.float32(0.5) - np.float32(0.5) * cosine, np.float32(0))  # of half the turn
+        length += np.sqrt(after2)
+        turns += np.sqrt(sine2) + sine2
+    return length, float(turns) / 2 + _CORNER * count
+
+
+@kernel
+def _crosses(segments: Floats, fence: Floats) -> bool:
+    """Whether an added segment meets one of the fence's `[4, edge]` edges."""
+    for k in range(len(segments)):
+        x, y, dx, dy = segments[k, 0], segments[k, 1], segments[k, 2] - segments[k, 0], segments[k, 3] - segments[k, 1]
+        met = 0
+        for edge in range(fence.shape[1] if segments[k, 4] > 0 else 0):
+            ax, ay, bx, by = fence[0, edge] - x, fence[1, edge] - y, fence[2, edge] - x, fence[3, edge] - y
+            start, straddle = ax * by - ay * bx, (dx * ay - dy * ax) * (dx * by - dy * bx)
+            met += (straddle <= 0) & (start * (start + dy * (bx - ax) - dx * (by - ay)) <= 0)
+        if met:
+            return True
+    return False

@@ -1,0 +1,1 @@
+"""The paper's protocol: certified hops from cell to cell."""

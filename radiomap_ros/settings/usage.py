@@ -1,0 +1,42 @@
+"""The settings that each command uses. It refuses any other by name, so that none is silently ignored."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from radiomap_ros.errors import RadiomapError
+from radiomap_ros.settings.protocols import PROTOCOLS
+from radiomap_ros.settings.settings import Settings
+
+_FENCE = ("site.fence", "site.area", "site.home", "site.margin_m", "site.cell_m")
+_SIMULATED = ("simulator.noise_db", "simulator.separate", "site.altitude_m", "vehicle.name")
+_MODEL_OF_A_LOG = ("factors", "weights", "noise_db", "adapt_steps", "altitude_tolerance_m", "most_transmitters")
+_NEXT_FLIGHT = ("site.fence", "site.area", "site.home", "site.margin_m", "planner.distance_m", "flight.turn_m")
+USED = {  # keys, or whole sections
+    "trace": ("trace",),
+    "simulate": ("model", "correction", "planner", "flight", *_FENCE, *_SIMULATED),
+    "map": ("correction", "vehicle.name", *_FENCE, *(f"model.{name}" for name in _MODEL_OF_A_LOG)),
+    "export": ("flight.threshold_dbm", "flight.threshold_weight", *_NEXT_FLIGHT),
+}
+_ONLY_WITH_A_FENCE = {"simulate": _FENCE, "map": _FENCE, "export": ("site.area",)}
+
+
+def settings_for(command: str, changes: Mapping[str, Any]) -> Settings:
+    settings = Settings().changed(changes)
+    protocol = settings.planner.protocol
+    for key in changes:
+        if not _among(key, USED[command]):
+            raise RadiomapError(f"{command} has no use for the setting {key}; it takes {', '.join(USED[command])}")
+        if _among(key, PROTOCOLS[protocol].unused):
+            raise RadiomapError(f"the {protocol} protocol has no use for the setting {key}")
+        if _among(key, _ONLY_WITH_A_FENCE.get(command, ())) and not settings.site.fence:
+            raise RadiomapError(f"{command} uses the setting {key} only with site.fence")
+    return settings
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a command's own options that were set."""
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _among(key: str, names: Iterable[str]) -> bool:
+    return any(name in (key, key.partition(".")[0]) for name in names)

@@ -1,0 +1,70 @@
+"""What stands behind a map: its survey, its track and its summary, in a folder or in memory."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from radiomap_ros.arrays import Floats
+from radiomap_ros.store.run_folder import Correction, read_summary, read_track
+
+if TYPE_CHECKING:
+    from radiomap_ros.survey.survey import Survey
+
+
+class Run(Protocol):
+    @property
+    def folder(self) -> Path | None: ...
+
+    @property
+    def survey(self) -> "Survey": ...
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+
+    @property
+    def track_m(self) -> Floats: ...
+
+    @property
+    def correction(self) -> Correction: ...
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryRun:
+    survey: "Survey"
+    summary: dict[str, Any]
+    track_m: Floats
+    folder: None = None
+
+    @cached_property
+    def correction(self) -> Correction:
+        return self.survey.corrected()
+
+
+@dataclass(frozen=True, eq=False)
+class FolderRun:
+    """Each part is read when it is first wanted, so that a query reads no more than the stored map."""
+
+    folder: Path
+    stored_correction: Correction | None = None
+
+    @cached_property
+    def survey(self) -> "Survey":
+        from radiomap_ros.survey.survey import Survey
+
+        return Survey.reopen(self.folder)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return read_summary(self.folder)
+
+    @cached_property
+    def track_m(self) -> Floats:
+        """An interrupted survey's readings show its way."""
+        track_m = read_track(self.folder)
+        return self.survey.journal.readings().xy_m if track_m is None else track_m
+
+    @cached_property
+    def correction(self) -> Correction:
+        """Only one that was not stored needs torch."""
+        return self.stored_correction or self.survey.corrected()

@@ -1,0 +1,101 @@
+"""A whole mission in one process."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from radiomap_ros.errors import RadiomapError
+from radiomap_ros.estimation.priors import Prior
+from radiomap_ros.ingest.sites import load_area, load_world
+from radiomap_ros.planning.planners import make_planner
+from radiomap_ros.planning.route import Planner
+from radiomap_ros.settings.protocols import PROTOCOLS
+from radiomap_ros.settings.settings import Settings
+from radiomap_ros.settings.usage import settings_for
+from radiomap_ros.sim.drone import Drone
+from radiomap_ros.sim.radio import Radio
+from radiomap_ros.sim.world import World
+from radiomap_ros.site.flight_area import FlightArea
+from radiomap_ros.survey.mission import fly_mission
+from radiomap_ros.survey.radio_map import RadioMap
+from radiomap_ros.survey.results import conclude, new_survey
+from radiomap_ros.survey.survey import Survey
+
+MakePlanner = Callable[[FlightArea, Settings], Planner]
+
+
+class Simulation:
+    """Iterate `routes` to fly it. Only the radio sees the world's levels."""
+
+    def __init__(
+        self,
+        world: World,
+        settings: Settings,
+        seed: int,
+        survey: Survey | None = None,
+        planner: MakePlanner = make_planner,
+        given_share: float | None = None,
+    ) -> None:
+        protocol = PROTOCOLS[settings.planner.protocol]
+        rng = np.random.default_rng(seed)
+        area = area_of(world, settings)
+        radio = Radio(world, settings.simulator.noise_db, rng, settings.simulator.separate)
+        self.survey = survey or Survey.begin(area.site, settings)
+        self.planner = planner(area, settings)
+        self.drone = Drone(radio, area.home_m, None if protocol.halts else settings.flight.spacing_m)
+        self.survey.note_take_off(settings.vehicle.name, area.home_m)
+        if share := protocol.given_share if given_share is None else given_share:
+            grid = area.site.grid
+            given = rng.permutation(np.flatnonzero(~area.site.blocked))[: round(share * grid.size)]
+            self.survey.accept(radio.read(grid.centres(given)))
+        self.routes = fly_mission(self.survey, self.planner, self.drone)
+
+
+def simulation_settings(changes: Mapping[str, Any]) -> Settings:
+    """A protocol has its own noise. Only the paper's tells the model what that is."""
+    protocol = PROTOCOLS[Settings().changed(changes).planner.protocol]
+    settings = settings_for("simulate", {"simulator.noise_db": protocol.noise_db, **changes})
+    if protocol.tells_noise and "model.noise_db" not in changes:
+        return settings.changed({"model.noise_db": settings.simulator.noise_db})
+    return settings
+
+
+def area_of(world: World, settings: Settings) -> FlightArea:
+    """A fence wins over the world, which then only supplies the levels."""
+    if not settings.site.fence:
+        return replace(world.area, margin_m=settings.site.margin_m)
+    return load_area(settings.site.model_copy(update={"altitude_m": world.altitude_m}))
+
+
+def simulate(
+    world_name: str,
+    changes: Mapping[str, Any],
+    seed: int,
+    out: Path | None,
+    planner: MakePlanner = make_planner,
+    prior: Prior | None = None,
+) -> RadioMap:
+    if seed < 0:
+        raise RadiomapError("--seed must not be negative")
+    settings = simulation_settings(changes)
+    world = load_world(world_name, settings.site.altitude_m if "site.altitude_m" in changes else None)
+    site = area_of(world, settings).site
+    with new_survey(site, settings, out, prior) as survey:
+        simulation = Simulation(world, settings, seed, survey, planner)
+        routes = list(simulation.routes)
+        drone = simulation.drone
+        truth_dbm = drone.radio.truth_on(site.grid, list(survey.belief.channels))
+        summary = {
+            "protocol": settings.planner.protocol,
+            "seed": seed,
+            "stopped": str(routes[-1].reason),
+            "readings": dict(survey.tally),
+            "flown_m": drone.flown_m,
+            "rmse_db": survey.site.rmse_db(survey.belief.mean_dbm(), truth_dbm),
+            "plans": [route.plan.record() for route in routes if route.plan],
+        }
+        made = conclude(survey, summary, np.array(drone.track_m), truth_dbm)
+    return RadioMap.open(out) if out else made
