@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from radiomap_ros.arrays import Bools, Floats, Ints
 
-LOS_UNKNOWN, LOS_OBSTRUCTED, LOS_CLEAR = -1, 0, 1
+LOS_UNKNOWN = -1
+LOS_OBSTRUCTED = 0
+LOS_CLEAR = 1
 LEVEL_LIMIT_DB = 200.0  # uncalibrated receivers report positive levels, but none goes past this
 Texts = NDArray[np.object_]
 # Each column's type, and its value where a source does not give one.

@@ -163,7 +163,8 @@ def test_a_damaged_journal_gives_up_what_it_still_holds_and_a_survey_goes_on(tmp
     journal = Journal(path)
     kept, whole = journal.readings(), Readings.joined([readings(60), readings(2940, first=60)])
     assert journal.damaged and 2750 < len(kept) <= 3000 and np.array_equal(kept.rss_dbm, whole.rss_dbm[kept.sequence])
-    assert len(open_run(tmp_path).transmitters) == 2 and path.read_bytes() == damaged
+    with pytest.warns(UserWarning, match="only what it still holds"):
+        assert len(open_run(tmp_path).transmitters) == 2 and path.read_bytes() == damaged
     survey = Survey.begin(SITE, SETTINGS, tmp_path)
     survey.accept(readings(10, first=3000))
     survey.close()

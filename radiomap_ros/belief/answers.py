@@ -31,13 +31,15 @@ def answer(site: Site, posterior: Posterior, noise: Sequence[Noise], xy_m: Array
     Between the cells' centres, answers are bilinear. Outside the map they widen with distance. A point that is not
     finite, or lies farther out than both the map's length and 2 km, is answered with NaN.
     """
-    grid, xy = site.grid, np.asarray(xy_m, float).reshape(-1, 2)
+    grid = site.grid
+    xy = np.asarray(xy_m, float).reshape(-1, 2)
     with np.errstate(invalid="ignore"):
         outside_m = np.hypot(*(xy - np.clip(xy, grid.bounds_m[:2], grid.bounds_m[2:])).T)
     side_m = max(grid.shape[0] * grid.cell_m[1], grid.shape[1] * grid.cell_m[0])
     near = outside_m <= max(side_m, _REACH_M)
     places = grid.coordinates(np.where(near[:, None], xy, grid.origin_m))
-    mean, variance = _bilinear(posterior.mean_dbm, places), _bilinear(posterior.std_db, places) ** 2
+    mean = _bilinear(posterior.mean_dbm, places)
+    variance = _bilinear(posterior.std_db, places) ** 2
     if outside_m.any():
         spread = np.maximum(posterior.mean_dbm.var((1, 2)), _LEAST_SPREAD_DB**2)[:, None]
         variance -= 2 * spread * np.expm1(-outside_m / (_MEMORY_SHARE * side_m))
@@ -49,6 +51,7 @@ def _bilinear(layers: Floats, places: Floats) -> Floats:
     """`[channel, point]` values at fractional rows and columns, held at the border."""
     last = np.array(layers.shape[1:]) - 1
     low, part = np.divmod(np.clip(places, 0, last), 1)
-    (south, west), (north, east) = low.astype(int).T, np.minimum(low + 1, last).astype(int).T
+    (south, west) = low.astype(int).T
+    (north, east) = np.minimum(low + 1, last).astype(int).T
     rows = [layers[:, row, west] * (1 - part[:, 1]) + layers[:, row, east] * part[:, 1] for row in (south, north)]
     return rows[0] * (1 - part[:, 0]) + rows[1] * part[:, 0]

@@ -23,7 +23,8 @@ class Belief:
             raise RadiomapError(f"task weights must be {grid.size} finite numbers, none negative and not all zero")
         if not channels:
             raise RadiomapError("a belief needs at least one channel")
-        self.grid, self.channels = grid, dict(channels)
+        self.grid = grid
+        self.channels = dict(channels)
         self.weights: Floats = given.reshape(grid.shape) / (given.sum() * len(channels))
         self.heaviest_weight = float(self.weights.max())
 
@@ -58,7 +59,8 @@ class Belief:
 
     def assimilate(self, cell: ArrayLike, rss_dbm: ArrayLike) -> None:
         """Condition on readings at flat cell indices. With several channels, `rss_dbm` is `[channel, reading]`."""
-        cells, levels = self.grid.checked(cell).ravel(), np.asarray(rss_dbm, float)
+        cells = self.grid.checked(cell).ravel()
+        levels = np.asarray(rss_dbm, float)
         if levels.size not in (1, len(self.channels) * len(cells)):
             raise RadiomapError(f"{levels.size} levels do not fit {len(self.channels)} channels × {len(cells)} cells")
         if not (abs(levels) < LEVEL_LIMIT_DB).all():

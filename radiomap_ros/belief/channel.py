@@ -109,7 +109,9 @@ class Channel:
 
     def _faded(self, variances: Floats) -> Posterior:
         """Add each cell's fading to the field. Its own readings reveal a share of that."""
-        shape, fading = self._added.shape, self.factors.noise.fading
-        field, share = self.factors.mean + self._departure.reshape(shape), fading * self._added
+        shape = self._added.shape
+        fading = self.factors.noise.fading
+        field = self.factors.mean + self._departure.reshape(shape)
+        share = fading * self._added
         mean = field + share * (self.evidence.level_dbm().reshape(shape) - field)
         return Posterior(mean, np.sqrt((1 - share) ** 2 * variances.reshape(shape) + (1 - share) * fading))

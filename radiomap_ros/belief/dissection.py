@@ -55,7 +55,8 @@ class Dissection:
 
     def variances(self) -> Floats:
         """`[cells]` diagonal of Λ⁻¹."""
-        variances, pending = np.empty(len(self._entries)), [(self._fronts[-1], np.empty((0, 0)))]
+        variances = np.empty(len(self._entries))
+        pending = [(self._fronts[-1], np.empty((0, 0)))]
         while pending:
             front, of_ring = pending.pop()
             cross = front.influence @ of_ring
@@ -67,7 +68,8 @@ class Dissection:
 
     def _eliminate(self, south: int, north: int, west: int, east: int) -> tuple[_Front, Floats]:
         """The rectangle's front, and what eliminating it takes off its ring's precision."""
-        index, halves = self._index, []
+        index = self._index
+        halves = []
         if (north - south) * (east - west) <= _LEAF_CELLS:
             own = index[south:north, west:east].ravel()
         elif north - south >= east - west:
@@ -81,7 +83,8 @@ class Dissection:
         sides = index[south - 1, west - 1 : east + 1], index[north, west - 1 : east + 1]
         ring = np.concatenate([*sides, index[south:north, west - 1], index[south:north, east]])
         ring = ring[ring >= 0]
-        cells, count = np.concatenate([own, ring]), len(own)
+        cells = np.concatenate([own, ring])
+        count = len(own)
         self._place[cells] = np.arange(len(cells))
         block = np.zeros((len(cells), len(cells) + 1))  # the spare column takes cells outside this front
         block[np.arange(count)[:, None], self._place[self._neighbours[own]]] = self._entries[own]

@@ -9,7 +9,8 @@ from radiomap_ros.readings import LOS_CLEAR, LOS_OBSTRUCTED, LOS_UNKNOWN
 
 SUMS = ("count", "total", "squares", "censored", "clear", "obstructed")
 # A level below sensitivity lies a half-normal depth under it: a small one if the cell was also heard.
-_DEPTH_HEARD_DB, _DEPTH_SILENT_DB = 2.0, 6.0
+_DEPTH_HEARD_DB = 2.0
+_DEPTH_SILENT_DB = 6.0
 
 
 class Evidence:

@@ -54,12 +54,15 @@ class Factors:
         if ends.size and ends.shape[1:] != (2,):
             raise RadiomapError(f"edges must have shape [E, 2], not {list(ends.shape)}")
         first, second = ends.reshape(-1, 2).T
-        mean, anchor = _checked("node_mean", nodes[0], grid.size), _checked("node_precision", nodes[1], grid.size)
-        scale, weight = _checked("edge_scale", edges[1], len(first)), _checked("edge_precision", edges[2], len(first))
+        mean = _checked("node_mean", nodes[0], grid.size)
+        anchor = _checked("node_precision", nodes[1], grid.size)
+        scale = _checked("edge_scale", edges[1], len(first))
+        weight = _checked("edge_precision", edges[2], len(first))
         if (anchor <= 0).any() or (scale <= 0).any() or (weight < 0).any():
             raise RadiomapError("node_precision and edge_scale must be positive, and edge_precision not negative")
         diagonal = anchor + np.bincount(first, weight, grid.size) + np.bincount(second, weight * scale**2, grid.size)
-        tail, head = np.minimum(first, second), np.maximum(first, second)
+        tail = np.minimum(first, second)
+        head = np.maximum(first, second)
         north, east = np.subtract(np.divmod(head, grid.shape[1]), np.divmod(tail, grid.shape[1]))
         step = np.select([(north == rows) & (east == columns) for rows, columns in STEPS], range(4), -1)
         if (step < 0).any():
@@ -79,7 +82,8 @@ class Factors:
 
     def to_bytes(self) -> bytes:
         """An `.npz` file of the fields, with `noise` as (reading, fading)."""
-        file, arrays = io.BytesIO(), {field.name: getattr(self, field.name) for field in fields(self)}
+        file = io.BytesIO()
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays["noise"] = self.noise.reading, self.noise.fading
         np.savez(file, **arrays)
         return file.getvalue()

@@ -10,7 +10,8 @@ class Pcg:
     """Solves `matrix @ solution = targets`, all `[cells, columns]`, from `guess` or from zero."""
 
     def __init__(self, matrix: sp.csr_array, targets: Floats, guess: Floats | None = None) -> None:
-        self.matrix, self._inverse_diagonal = matrix, 1 / matrix.diagonal()[:, None]
+        self.matrix = matrix
+        self._inverse_diagonal = 1 / matrix.diagonal()[:, None]
         self.solution = np.zeros_like(targets) if guess is None else guess.copy()
         self.residual = targets.copy() if guess is None else targets - matrix @ guess
         self._direction = self.residual * self._inverse_diagonal
@@ -25,12 +26,11 @@ class Pcg:
             residual -= length * pushed
             scaled = residual * self._inverse_diagonal
             new = _dots(residual, scaled)
-            direction, old = scaled + new / old * direction, new
-        self.solution[:, columns], self.residual[:, columns], self._direction[:, columns] = (
-            solution,
-            residual,
-            direction,
-        )
+            direction = scaled + new / old * direction
+            old = new
+        self.solution[:, columns] = solution
+        self.residual[:, columns] = residual
+        self._direction[:, columns] = direction
 
     def converge(self, tolerance: float | Floats, most_steps: int) -> bool:
         """Iterate until no entry of the residual exceeds `tolerance`; say whether that happened."""

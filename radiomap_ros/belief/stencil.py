@@ -40,7 +40,8 @@ class Stencil:
         return self.diagonal * values - self.neighbour_sum(values)
 
     def matrix(self) -> sp.csr_array:
-        size, columns = self.diagonal.size, self.diagonal.shape[1]
+        size = self.diagonal.size
+        columns = self.diagonal.shape[1]
         lower = sp.csr_array((size, size))
         for coupling, (north, east) in zip(self.coupling, STEPS, strict=True):
             lower += sp.dia_array((coupling.reshape(1, -1), [-(north * columns + east)]), shape=(size, size))

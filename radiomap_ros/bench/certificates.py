@@ -20,7 +20,8 @@ from radiomap_ros.planning.waypoints.hops import plan_route
 from radiomap_ros.sim.world import World
 from radiomap_ros.survey.simulation import Simulation, simulation_settings
 
-_SHARED, _OURS = "Shared-Pruned", "ours: halo responses, submodular bounds"
+_SHARED = "Shared-Pruned"
+_OURS = "ours: halo responses, submodular bounds"
 _METHODS = {
     "Fixed-Gram": Method(partial(PcgSource, schedule=[60]), prune=False, submodular=False, shared=False),
     "Adaptive-Gram": Method(PcgSource, prune=False, submodular=False, shared=False),
@@ -65,7 +66,8 @@ def _states(worlds: Sequence[World]) -> Iterator[tuple[World, Belief, int]]:
 
 def _exact_value(belief: Belief, cells: Ints) -> float:
     """J from a direct solve of the whole map, which shares nothing with the planner's responses."""
-    (channel,), units = belief.channels.values(), np.zeros((belief.grid.size, len(cells)))
+    (channel,) = belief.channels.values()
+    units = np.zeros((belief.grid.size, len(cells)))
     units[cells, np.arange(len(cells))] = 1
     responses = Dissection(channel.system).solve(units)
     innovation = responses[cells] + np.eye(len(cells)) / channel.factors.noise.precision(1)
@@ -77,7 +79,8 @@ def _radius_ratios(belief: Belief, route: Ints) -> list[float]:
     steps = np.array([1, -1, belief.grid.shape[1], -belief.grid.shape[1]])
     spare = np.setdiff1d(np.clip(route[:, None] + steps, 0, belief.grid.size - 1), route)[: len(route)]
     cells = np.union1d(route, spare)
-    responses, ratios = PcgSource(belief).refined(cells), []
+    responses = PcgSource(belief).refined(cells)
+    ratios = []
     for common in range(4):
         sheets = Sheet.blank(1, 4), Sheet.blank(1, 4)
         for sheet, members in zip(sheets, (route, np.r_[route[:common], spare[common:]]), strict=True):

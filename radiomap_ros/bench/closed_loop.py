@@ -23,7 +23,9 @@ class ClosedLoop:
     """Each setpoint reaches the autopilot `lag_steps` late."""
 
     def __init__(self, area: FlightArea, settings: Settings, vehicle: SimulatedAutopilot, lag_steps: int = 0) -> None:
-        self.area, self.settings, self.vehicle = area, settings, vehicle
+        self.area = area
+        self.settings = settings
+        self.vehicle = vehicle
         self.planner: Lookahead | None = Lookahead(area, settings)  # None: it is silent
         self.time_s = 0.0
         self.track_m: list[complex] = []  # as the autopilot believes it
@@ -41,7 +43,8 @@ class ClosedLoop:
         """A new follower, from the journal's record."""
         self.companion = Companion(self.area, self.settings, self.sent.append, self.faults.append)
         self.follower.resume(record)
-        self._ticket, self._plan_s = 0, math.inf
+        self._ticket = 0
+        self._plan_s = math.inf
 
     def step(self) -> None:
         self.time_s += STEP_S
@@ -63,9 +66,12 @@ class ClosedLoop:
 
     def _plan(self) -> None:
         follower = self.follower
-        routes, homing, trajectory = follower.routes, follower.homing, follower.trajectory
+        routes = follower.routes
+        homing = follower.homing
+        trajectory = follower.trajectory
         if routes.ticket != self._ticket:
-            self._ticket, self._plan_s = routes.ticket, self.time_s + _PLANNING_S
+            self._ticket = routes.ticket
+            self._plan_s = self.time_s + _PLANNING_S
             if routes.flying:
                 self._belief.assimilate(readings_along(self.area.site.grid, routes.flying.points_m, 5.0)[0], -70.0)
         if self.planner and self.time_s >= self._plan_s and follower.orders.mode is Mode.SURVEYING:

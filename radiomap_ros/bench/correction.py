@@ -21,7 +21,9 @@ from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim import corpus
 from radiomap_ros.sim.world import World
 
-_ROUTES, _WAYPOINTS, _HOPS = 20, 4, 3
+_ROUTES = 20
+_WAYPOINTS = 4
+_HOPS = 3
 
 
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
@@ -60,8 +62,11 @@ def accuracy(cases: Sequence[Case]) -> Table:
 
 
 def speed(case: Case) -> Table:
-    (estimator, channel), grid, rng = _believed(case), case.world.grid, np.random.default_rng(0)
-    layer, mean = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m}), channel.mean_dbm()
+    (estimator, channel) = _believed(case)
+    grid = case.world.grid
+    rng = np.random.default_rng(0)
+    layer = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m})
+    mean = channel.mean_dbm()
     scaffold = Scaffold(grid, channel.evidence, channel.factors.noise, Mast(*case.mast_m[:2]))
     clocks: dict[str, list[np.ndarray]] = {"a full layer": [], "the same, with its check": [], "after one route": []}
     full, tried, updated = clocks.values()
@@ -76,7 +81,8 @@ def speed(case: Case) -> Table:
         route = rng.integers(grid.shape) + rng.integers(-_HOPS, _HOPS + 1, (_WAYPOINTS, 2)).cumsum(0)
         cells = np.ravel_multi_index(tuple(route.T), grid.shape, mode="clip")
         channel.assimilate(cells, case.truth_dbm.flat[cells])
-        mean, start = channel.mean_dbm(), _now()
+        mean = channel.mean_dbm()
+        start = _now()
         layer.update({"": channel}, mean[None])
         updated.append(_now() - start)
     rows = [[name, *np.median(times, 0)] for name, times in clocks.items()]
@@ -84,7 +90,8 @@ def speed(case: Case) -> Table:
 
 
 def _believed(case: Case) -> tuple[Estimator, Channel]:
-    estimator, evidence = Estimator(case.world.site, Settings().model), case.evidence()
+    estimator = Estimator(case.world.site, Settings().model)
+    evidence = case.evidence()
     return estimator, Channel(estimator.factors({"": evidence})[""], evidence)
 
 

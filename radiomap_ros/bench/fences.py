@@ -35,12 +35,11 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 def fly_random_site(seed: int) -> str:
     """How the flight ended. The track is judged against the shapes as drawn, not the airspace made from them."""
     rng = np.random.default_rng(seed)
-    size_m, datum = 10 ** rng.uniform(1.7, 3), Datum(rng.uniform(-70, 70), rng.uniform(-180, 180))
-    drawn, margin_m, budget_m = (
-        random_shapes(rng, size_m),
-        size_m * rng.uniform(0, 0.02),
-        size_m * rng.uniform(0.3, 12),
-    )
+    size_m = 10 ** rng.uniform(1.7, 3)
+    datum = Datum(rng.uniform(-70, 70), rng.uniform(-180, 180))
+    drawn = random_shapes(rng, size_m)
+    margin_m = size_m * rng.uniform(0, 0.02)
+    budget_m = size_m * rng.uniform(0.3, 12)
     changes = {"home": (datum.latitude, datum.longitude), "margin_m": margin_m, "cell_m": size_m / rng.uniform(8, 20)}
     settings = Settings().changed({f"site.{key}": value for key, value in changes.items()})
     settings = settings.changed({"planner.distance_m": budget_m, "flight.route_m": size_m * rng.uniform(0.2, 0.8)})
@@ -48,7 +47,9 @@ def fly_random_site(seed: int) -> str:
         area = fenced_area(outlines_of(drawn, datum), settings.site)
     except RadiomapError as error:
         return "refused: " + re.sub(r" of [\d.]+ m.*", "", str(error))
-    planner, belief, track_m = FlightPlanner(area, settings), belief_of(area.site, {}), np.zeros((1, 2))
+    planner = FlightPlanner(area, settings)
+    belief = belief_of(area.site, {})
+    track_m = np.zeros((1, 2))
     battery_m = budget_m * rng.uniform(0.3, 2)
     for step in range(1000):
         progress = Progress(tuple(track_m[-1]), length_m(track_m), battery_m - length_m(track_m))
@@ -100,13 +101,15 @@ def outlines_of(drawn: Drawn, datum: Datum) -> list[Outline]:
 
 def clearance_m(track_m: Floats, drawn: Drawn) -> float:
     """The closest that a track comes to the fence or a no-fly zone; zero or less if it crosses one."""
-    track, fence = shapely.LineString(track_m), drawn[0][1]
+    track = shapely.LineString(track_m)
+    fence = drawn[0][1]
     gaps_m = [track.distance(shape) - radius_m for role, shape, radius_m in drawn if role is Role.NO_FLY]
     return float(min([track.distance(fence.boundary), *gaps_m]))
 
 
 def _fault(track_m: Floats, drawn: Drawn, margin_m: float, budget_m: float) -> str:
-    track, fence = shapely.LineString(track_m), drawn[0][1]
+    track = shapely.LineString(track_m)
+    fence = drawn[0][1]
     checks = {
         "left the fence": not fence.covers(track),
         "entered the margin": clearance_m(track_m, drawn) < max(margin_m - 1e-3, 1e-3),

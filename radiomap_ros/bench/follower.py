@@ -63,7 +63,8 @@ def fly_random_site(seed: int) -> Outcome:
     rng = np.random.default_rng(seed)
     drawn, area, settings = _random_site(rng)
     loop = _random_flight(rng, area, settings)
-    craft, vehicle = loop.vehicle.craft, settings.vehicle
+    craft = loop.vehicle.craft
+    vehicle = settings.vehicle
     take_off_m = craft.estimate_m
 
     def finished() -> bool:

@@ -20,7 +20,8 @@ from radiomap_ros.site.polyline import length_m, points_at
 if TYPE_CHECKING:
     from radiomap_ros.sim.world import World
 
-_NOISE_DB, _LANES = 2.0, 60
+_NOISE_DB = 2.0
+_LANES = 60
 _DATUM = Datum(47.3, 8.2)
 
 
@@ -59,14 +60,17 @@ def beside_others(folder: Path, world: "World", count: int = 10_000) -> Table:
     from radiomap_ros.bench.kriging import FittedGp
     from radiomap_ros.survey.radio_map import RadioMap
 
-    (xy_m, levels), cells_m, free = _flight(world, count), world.site.grid.centres(), ~world.site.blocked.ravel()
+    (xy_m, levels) = _flight(world, count)
+    cells_m = world.site.grid.centres()
+    free = ~world.site.blocked.ravel()
     np.savetxt(folder / "log.csv", np.c_[xy_m, levels], "%.2f", ",", header="x,y,rss_dbm", comments="")
 
     def row(name: str, cost: Cost, mean: Floats) -> list[object]:
         error = (mean - _truth(world).ravel())[free]
         return [name, *cost, cost.seconds / ours.seconds, float(np.sqrt(np.mean(error**2)))]
 
-    ours, result = _cost(_command, folder, "map", "log.csv", "--out", "run"), RadioMap.open(folder / "run")
+    ours = _cost(_command, folder, "map", "log.csv", "--out", "run")
+    result = RadioMap.open(folder / "run")
     rows = [row("radiomap map", ours, result.answers(cells_m).mean_dbm[0])]
     pykrige = _cost(_pykrige, folder, cells_m)
     rows.append(row("PyKrige, exponential", pykrige, np.load(folder / "mean.npy")))
@@ -87,7 +91,8 @@ def _truth(world: "World") -> Floats:
 
 def _flight(world: "World", count: int) -> tuple[Floats, Floats]:
     """Positions and levels along a lawn-mower pattern, with a metre of drift."""
-    grid, rng = world.site.grid, np.random.default_rng(0)
+    grid = world.site.grid
+    rng = np.random.default_rng(0)
     west, south, east, north = grid.bounds_m
     turns = np.c_[np.resize([west, east, east, west], 2 * _LANES), np.linspace(south, north, _LANES).repeat(2)]
     xy_m = points_at(turns, np.linspace(0, length_m(turns), count)) + rng.normal(0, 1, (count, 2))

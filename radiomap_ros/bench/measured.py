@@ -47,5 +47,7 @@ def _campaign(train: Path) -> list:
             pykrige = rmse(OrdinaryKriging(*xy_m.T, levels, "exponential").execute("points", *query_m.T)[0])
     except (LinAlgError, LinAlgWarning):
         pykrige = np.nan
-    ours, gp, within = rmse(mean), rmse(krige(xy_m, levels, query_m)), np.mean(abs(mean - truth) <= Z90 * deviation)
+    ours = rmse(mean)
+    gp = rmse(krige(xy_m, levels, query_m))
+    within = np.mean(abs(mean - truth) <= Z90 * deviation)
     return [name, pykrige if np.isfinite(pykrige) else "singular system", gp, ours, ours / gp, 100 * within]

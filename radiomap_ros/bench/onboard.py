@@ -22,7 +22,9 @@ from radiomap_ros.store.flight_log import last_entry
 from radiomap_ros.store.journal import Journal
 from radiomap_ros.store.run_folder import JOURNAL
 
-_LATENCY_S, _INTAKE_S, _SURVEY_S = 180, 600, 4 * 3600
+_LATENCY_S = 180
+_INTAKE_S = 600
+_SURVEY_S = 4 * 3600
 _READINGS_PER_S = 1000
 _SPEEDUP = 20
 _DRAIN_S = 5.0

@@ -25,13 +25,11 @@ from radiomap_ros.sim.world import World
 from radiomap_ros.survey.simulation import Simulation, simulation_settings
 
 _PAPER = PROTOCOLS["paper"]
-_OURS, _GREEDY, _YARDSTICK, _ENSEMBLE, _RANDOM = (
-    "ours, K = 4",
-    "ours, K = 1",
-    "GP variance walk",
-    "GP ensemble",
-    "random",
-)
+_OURS = "ours, K = 4"
+_GREEDY = "ours, K = 1"
+_YARDSTICK = "GP variance walk"
+_ENSEMBLE = "GP ensemble"
+_RANDOM = "random"
 _SHARES = (0.05, 0.075, 0.1, 0.125, READ_SHARE)
 _VARIANTS: dict[str, dict] = {
     "stationary factors": {"model.factors": "stationary"},
@@ -55,7 +53,8 @@ class Sampled:
 
     def estimate(self, share: float = READ_SHARE) -> Floats:
         """`[cells]`, from the readings up to that share of the map."""
-        grid, count = self.world.grid, round(share * self.world.grid.size)
+        grid = self.world.grid
+        count = round(share * self.world.grid.size)
         if share == READ_SHARE and self.final_dbm is not None:
             return self.final_dbm.ravel()
         if not self.learned:
@@ -86,7 +85,8 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
         [name, *(_mean_rmse(group, estimator) for estimator in estimators.values())] for name, group in surveys.items()
     ]
     yield Table("Table 3: RMSE (dB) of independent estimators", ["readings chosen by", *estimators], rows)
-    few, rows = worlds[:2], []
+    few = worlds[:2]
+    rows = []
     starts = {"random": [Sampled(s.world, s.cells, s.levels, True) for s in surveys[_RANDOM][:2]]}
     for share in (0.01, 0.02, _PAPER.given_share, 0.04):
         starts[f"{share:.0%} + active"] = (
@@ -114,7 +114,8 @@ def _fly(world: World, changes: dict | None = None, given: float = _PAPER.given_
 
 def _rival(world: World, length_ratios: Sequence[float]) -> Sampled:
     """From the same given cells as ours. With no GP to steer by, the rest are random too."""
-    rng, size = np.random.default_rng(0), world.grid.size
+    rng = np.random.default_rng(0)
+    size = world.grid.size
     cells = rng.permutation(np.flatnonzero(~world.blocked))[: round(READ_SHARE * size)]
     noisy = world.total_dbm.ravel() + rng.normal(0, _PAPER.noise_db, size)
     if length_ratios:
@@ -129,7 +130,8 @@ def _accuracy(surveys: dict[str, list[Sampled]], maps: dict, curves: dict[str, F
         for k, survey in enumerate(group):
             unseen = ~survey.world.blocked.ravel()
             unseen[np.concatenate([others[k].cells for others in surveys.values()])] = False
-            truth, estimate = survey.world.total_dbm.ravel()[unseen], maps[name][k][-1][unseen]
+            truth = survey.world.total_dbm.ravel()[unseen]
+            estimate = maps[name][k][-1][unseen]
             nmse = np.sum((10 ** (truth / 10) - 10 ** (estimate / 10)) ** 2) / np.sum(10 ** (truth / 5))
             scores.append([abs(truth - estimate).mean(), np.sqrt(np.mean((truth - estimate) ** 2)), nmse])
         rows.append(
@@ -148,7 +150,8 @@ def _accuracy(surveys: dict[str, list[Sampled]], maps: dict, curves: dict[str, F
 
 def _readings_needed(curves: dict[str, Floats], size: int) -> Table:
     """The targets are what random sampling reaches at 10% and at 15%."""
-    targets, rows = curves[_RANDOM].mean(0)[[_SHARES.index(0.1), -1]], []
+    targets = curves[_RANDOM].mean(0)[[_SHARES.index(0.1), -1]]
+    rows = []
     for name, curve in curves.items():
         shares = np.interp(-targets, -np.minimum.accumulate(curve.mean(0)), _SHARES, right=np.nan)
         rows.append([name, *(_count(share, size) for share in shares)])

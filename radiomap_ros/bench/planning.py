@@ -14,13 +14,15 @@ from radiomap_ros.planning.search.iterative import PcgSource
 from radiomap_ros.planning.waypoints.hops import plan_route, unmeasured
 from radiomap_ros.sim.world import World
 
-_COVERAGES, _PLANS = (0.03, 0.08, 0.15) * 2, 6
+_COVERAGES = (0.03, 0.08, 0.15) * 2
+_PLANS = 6
 
 
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
     rng = np.random.default_rng(2027)
     plan_route(patchy_belief(rng, 64, 0.1), 2080, 6)  # loads the compiled kernels
-    paper_s, rows = _paper_seconds(rng), []
+    paper_s = _paper_seconds(rng)
+    rows = []
     for side, horizon in [(128, 4), (512, 4), (1024, 4), (128, 6)]:
         plans = _successive(rng, side, horizon, Limits())
         seconds = np.array([plan.seconds for plan in plans]).reshape(-1, _PLANS)
@@ -42,7 +44,8 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 def _successive(rng: np.random.Generator, side: int, horizon: int, limits: Limits, count: int = _PLANS) -> list[Plan]:
     plans = []
     for coverage in _COVERAGES:
-        belief, at = patchy_belief(rng, side, coverage), side * (side + 1) // 2
+        belief = patchy_belief(rng, side, coverage)
+        at = side * (side + 1) // 2
         for _ in range(count):
             plans.append(plan := plan_route(belief, at, horizon, limits=limits))
             belief.assimilate(plan.cells, -70)

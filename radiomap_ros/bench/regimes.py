@@ -23,8 +23,12 @@ from radiomap_ros.estimation.weights import load_weights, save_weights, shipped
 from radiomap_ros.sim.training_scenes import scene_of
 from radiomap_ros.sim.world import FLOOR_DBM, World
 
-_SEEN, _ASKED, _NOISE_DB = 820, 3000, 0.5
-_STEPS, _RATE, _SEEN_SITES = 800, 5e-4, 6
+_SEEN = 820
+_ASKED = 3000
+_NOISE_DB = 0.5
+_STEPS = 800
+_RATE = 5e-4
+_SEEN_SITES = 6
 _SIGHTS = ("none", "references", "references and targets")
 
 
@@ -32,9 +36,13 @@ class Case:
     """The one-transmitter protocol on world number `number`."""
 
     def __init__(self, world: World, number: int) -> None:
-        rng, k = np.random.default_rng(number), number % min(7, len(world.rss_dbm))
-        self.world, self.truth_dbm, self.los = world, np.maximum(world.rss_dbm[k], FLOOR_DBM), world.los[k]
-        self.mast_m, cells = world.tx_position_m[k].tolist(), rng.permutation(np.flatnonzero(~world.blocked))
+        rng = np.random.default_rng(number)
+        k = number % min(7, len(world.rss_dbm))
+        self.world = world
+        self.truth_dbm = np.maximum(world.rss_dbm[k], FLOOR_DBM)
+        self.los = world.los[k]
+        self.mast_m = world.tx_position_m[k].tolist()
+        cells = rng.permutation(np.flatnonzero(~world.blocked))
         self.seen, self.asked = np.split(cells[: _SEEN + _ASKED], [min(_SEEN, len(cells) // 2)])
         self.levels = self.truth_dbm.flat[self.seen] + rng.normal(0, _NOISE_DB, len(self.seen))
         centres = world.grid.centres
@@ -60,7 +68,8 @@ def compare(weights: Path, training: Sequence[World], unseen: Sequence[Case]) ->
         deque(train(network, examples, _STEPS, _RATE), 0)
         fit_gate(network, examples)
         save_weights(network, weights, network.arguments, _STEPS)
-    network, rival = load_weights(Hgat, weights)[0], Boosted(examples)
+    network = load_weights(Hgat, weights)[0]
+    rival = Boosted(examples)
     sites = {"seen": [Case(world, k) for k, world in enumerate(training[:_SEEN_SITES])], "unseen": unseen}
     rows = []
     for name, cases in sites.items():
@@ -75,12 +84,15 @@ def compare(weights: Path, training: Sequence[World], unseen: Sequence[Case]) ->
 @torch.no_grad()
 def _errors(network: Hgat, rival: Boosted, case: Case, sight: str) -> Floats:
     """`[method, point]`."""
-    (east_m, north_m, up_m), world = case.mast_m, case.world
-    mast, told = Mast(east_m, north_m, world.altitude_m - up_m, True), (2.0 * case.los - 1) * (sight == _SIGHTS[2])
+    (east_m, north_m, up_m) = case.mast_m
+    world = case.world
+    mast = Mast(east_m, north_m, world.altitude_m - up_m, True)
+    told = (2.0 * case.los - 1) * (sight == _SIGHTS[2])
     scaffold = Scaffold(world.grid, case.evidence(sight != _SIGHTS[0]), Noise(_NOISE_DB**2), mast)
     field = Field(network, scaffold, told)
     prior = field.prior(case.kriged_dbm)
-    residual, direct = network.residual_db(field.embedding, prior), network.direct_dbm(field.embedding)
+    residual = network.residual_db(field.embedding, prior)
+    direct = network.direct_dbm(field.embedding)
     maps = prior[:, 0], direct, prior[:, 0] + residual, prior[:, 0] + network.gate(residual, prior) * residual
     boosted = rival.residual_db(Example(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, told), case.asked)
     return np.array([*(case.errors(layer.numpy()) for layer in maps), case.errors(case.kriged_dbm) + boosted])

@@ -25,12 +25,17 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
 
 
 def _measure(side: int) -> list[object]:
-    rng, evidence, tile = np.random.default_rng(0), Evidence.empty(side**2), World.load(BUNDLED).total_dbm
-    truth, cells = np.pad(tile, (0, side), "reflect")[:side, :side], rng.permutation(side**2)[: side**2 // 20]
+    rng = np.random.default_rng(0)
+    evidence = Evidence.empty(side**2)
+    tile = World.load(BUNDLED).total_dbm
+    truth = np.pad(tile, (0, side), "reflect")[:side, :side]
+    cells = rng.permutation(side**2)[: side**2 // 20]
     evidence.add(cells, truth.flat[cells] + rng.normal(size=len(cells)))
-    generator, begun = SiteGenerator(np.ones((side, side), bool)), time.perf_counter()
+    generator = SiteGenerator(np.ones((side, side), bool))
+    begun = time.perf_counter()
     factors = generator.factors(evidence, Noise(1.0))
     generated = time.perf_counter()
     Channel(factors, evidence).posterior()
-    solved, peak_gb = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    solved = time.perf_counter()
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     return [f"{side} × {side}", generated - begun, solved - generated, (solved - begun) / side**2 * 1e6, peak_gb]

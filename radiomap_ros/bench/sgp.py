@@ -42,10 +42,14 @@ def their_survey(python: str, out: Path, world: World) -> tuple[float, float, fl
 
     In its favour, it fits its kernel beforehand to a free lawn-mower flight, and may overfly blocked cells.
     """
-    site, spacing_m, rng = world.site, Settings().flight.spacing_m, np.random.default_rng(0)
-    radio, free_m = Radio(world, Settings().simulator.noise_db, rng), site.grid.centres(np.flatnonzero(~site.blocked))
+    site = world.site
+    spacing_m = Settings().flight.spacing_m
+    rng = np.random.default_rng(0)
+    radio = Radio(world, Settings().simulator.noise_db, rng)
+    free_m = site.grid.centres(np.flatnonzero(~site.blocked))
     given = radio.read(rng.permutation(lawn_mower(world.area, DEFAULT_DISTANCE_M, spacing_m).readings_m)[:800])
-    task, result = out / "sgp_task.npz", out / "sgp_result.npz"
+    task = out / "sgp_task.npz"
+    result = out / "sgp_result.npz"
     np.savez(
         task,
         area_m=rng.permutation(free_m)[:2500],

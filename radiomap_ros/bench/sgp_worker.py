@@ -20,7 +20,9 @@ def main(task_path: str, result_path: str) -> None:
     from sgptools.utils.tsp import run_tsp
 
     task = np.load(task_path)
-    area, home, budget = task["area_m"] / _UNIT_M, task["home_m"][None] / _UNIT_M, task["distance_m"] / _UNIT_M
+    area = task["area_m"] / _UNIT_M
+    home = task["home_m"][None] / _UNIT_M
+    budget = task["distance_m"] / _UNIT_M
     levels = (task["rss_dbm"] - task["rss_dbm"].mean()) / task["rss_dbm"].std()
     _, noise, kernel = get_model_params(
         task["xy_m"] / _UNIT_M, levels[:, None], kernel=gpflow.kernels.Matern32(), verbose=False
@@ -33,7 +35,8 @@ def main(task_path: str, result_path: str) -> None:
     count = int(task["waypoints"])
     (path,), _ = run_tsp(get_inducing_pts(area, count, seed=0), start_nodes=home, end_nodes=home, time_limit=10)
     transform = RoundTrip(3, float(budget), Xu_fixed=home[None], aggregate_fov=True, constraint_weight=250.0)
-    method, seconds = ContinuousSGP(count + 1, area, kernel, noise, transform, X_init=path[:-1]), []
+    method = ContinuousSGP(count + 1, area, kernel, noise, transform, X_init=path[:-1])
+    seconds = []
     for stage in range(_REPLANS + 1):
         transform.update_Xu_fixed(path[None, : 1 + stage * count // (_REPLANS + 1)])
         start = time.perf_counter()

@@ -10,7 +10,8 @@ from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.bench.kriging import FittedGp
 from radiomap_ros.sim.world import World
 
-_HOPS, _NEAR_HOPS = 3, 16
+_HOPS = 3
+_NEAR_HOPS = 16
 
 
 class GpWalk:
@@ -20,35 +21,39 @@ class GpWalk:
     """
 
     def __init__(self, world: World, noisy_dbm: Floats, given: Ints, length_ratios: Sequence[float] = (1,)) -> None:
-        self.world, self.levels, self.cells = world, noisy_dbm, list(given)
-        self.xy_m, self.place = (
-            world.grid.centres(),
-            np.stack(np.divmod(np.arange(world.grid.size), world.grid.shape[1])),
-        )
+        self.world = world
+        self.levels = noisy_dbm
+        self.cells = list(given)
+        self.xy_m = world.grid.centres()
+        self.place = np.stack(np.divmod(np.arange(world.grid.size), world.grid.shape[1]))
         fitted = FittedGp.fit(self.xy_m[given], noisy_dbm[given]).parameters
         self.members = [FittedGp(fitted * [1, ratio, 1, ratio, 1]) for ratio in length_ratios]
         self.log_weights = np.zeros(len(self.members))
 
     def walk(self, total: int) -> Ints:
         """The given cells, then those visited."""
-        at, unmeasured = int(self.world.grid.cells(self.world.area.home_m)), ~self.world.blocked.ravel()
+        at = int(self.world.grid.cells(self.world.area.home_m))
+        unmeasured = ~self.world.blocked.ravel()
         unmeasured[self.cells] = False
         while len(self.cells) < total:
             hops = abs(self.place - self.place[:, [at]]).max(0)
             reach = max(_HOPS, hops[unmeasured].min())
-            options, known = np.flatnonzero(unmeasured & (hops <= reach)), np.array(self.cells)
+            options = np.flatnonzero(unmeasured & (hops <= reach))
+            known = np.array(self.cells)
             known = known[hops[known] <= reach + _NEAR_HOPS]
             means, variances = np.stack([self._predict(member, known, options) for member in self.members], 1)
             weights = softmax(self.log_weights)
             best = np.argmax(weights @ (variances + (means - weights @ means) ** 2))
-            at, spread = int(options[best]), variances[:, best] + self.members[0].nugget
+            at = int(options[best])
+            spread = variances[:, best] + self.members[0].nugget
             self.log_weights -= ((self.levels[at] - means[:, best]) ** 2 / spread + np.log(spread)) / 2
             self.cells.append(at)
             unmeasured[at] = False
         return np.array(self.cells)
 
     def _predict(self, gp: FittedGp, known: Ints, options: Ints) -> Floats:
-        level, xy_m = self.levels[self.cells].mean(), self.xy_m[known]
+        level = self.levels[self.cells].mean()
+        xy_m = self.xy_m[known]
         factor = cho_factor(gp.covariance(xy_m, xy_m) + gp.nugget * np.eye(len(known)), lower=True)
         cross = gp.covariance(xy_m, self.xy_m[options])
         explained = (solve_triangular(factor[0], cross, lower=True) ** 2).sum(0)

@@ -58,11 +58,14 @@ def _watch(nodes: Processes, folder: Path) -> None:
         if (now_s := time.monotonic()) < shown_s + _REPORT_S or not nodes.ready("belief"):
             continue
         with closing(Journal(folder / JOURNAL, thorough=False)) as journal:
-            entry, count, shown_s = last_entry(journal), journal.counts()["mapped"], now_s
+            entry = last_entry(journal)
+            count = journal.counts()["mapped"]
+            shown_s = now_s
         state = f"{entry.mode}: {entry.reason}" if entry.reason else entry.mode
         print(f"{now_s - began_s:4.0f} s {entry.flown_m:7.0f} m {count:6} readings  {state}", flush=True)
         if entry.flown_m > flown_m:
-            flown_m, moved_s = entry.flown_m, now_s
+            flown_m = entry.flown_m
+            moved_s = now_s
         elif now_s > moved_s + _PATIENCE_S:
             log = nodes.log("belief" if entry.mode == Mode.FINISHED else "planner")
             raise RadiomapError(f"the survey is stuck ({state}):\n{log[-2000:]}")

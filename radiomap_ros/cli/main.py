@@ -1,8 +1,9 @@
-"""Choose a subcommand, load only its module, and turn its errors into one line."""
+"""Choose a subcommand, load only its module, and turn each error or warning into one line."""
 
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -33,7 +34,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run_command=module.run)
     arguments = parser.parse_args(words)
     try:
-        arguments.run_command(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"radiomap: {message}", file=sys.stderr)
+            arguments.run_command(arguments)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

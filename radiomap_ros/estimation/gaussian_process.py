@@ -14,7 +14,9 @@ from radiomap_ros.site.grid import Grid
 # Matérn-3/2 parts, as (length in shares of the map's side, elongation, direction). Beams and streets are elongated.
 _ROUND = [(length / 128, 1.0, 0.0) for length in (1.5, 4, 10, 25, 64, 160)]
 _ELONGATED = [(14 / 128, 2.0, turn * np.pi / 4) for turn in range(4)]
-_NEIGHBOURS, _MOST_GROUPS, _CELLS_TO_ELONGATE = 16, 2000, 400
+_NEIGHBOURS = 16
+_MOST_GROUPS = 2000
+_CELLS_TO_ELONGATE = 400
 _BATCH = 20_000
 
 
@@ -57,10 +59,12 @@ def fit_process(grid: Grid, cells: Ints, levels: Floats, variances: Floats) -> P
         ranks = ranks[np.arange(_MOST_GROUPS) + ((len(ranks) - _MOST_GROUPS) * steps**2).astype(int)]
     groups = conditioning_groups(grid.centres(cells), _shuffled(cells), ranks, _NEIGHBOURS)
     north, east = _offsets(grid, cells[groups])
-    width, identity = 2 * grid.shape[1], np.eye(_NEIGHBOURS + 1)
+    width = 2 * grid.shape[1]
+    identity = np.eye(_NEIGHBOURS + 1)
     distinct, places = np.unique(north * width + east + grid.shape[1], return_inverse=True)
     north, east = np.divmod(distinct, width)
-    north_m, east_m = north * grid.cell_m[1], (east - grid.shape[1]) * grid.cell_m[0]
+    north_m = north * grid.cell_m[1]
+    east_m = (east - grid.shape[1]) * grid.cell_m[0]
     table = np.array([*(_correlation(east_m, north_m, shape) for shape in shapes), (north_m == 0) & (east_m == 0)])
     parts = np.take(table, places.reshape(len(groups), *identity.shape), axis=1)
     fixed = levels.var() + identity * variances[groups][:, None]
@@ -70,14 +74,17 @@ def fit_process(grid: Grid, cells: Ints, levels: Floats, variances: Floats) -> P
 
 def _correlation(east_m: np.ndarray, north_m: np.ndarray, shape: Floats) -> Floats:
     length_m, elongation, direction = shape
-    cos, sin = np.cos(direction), np.sin(direction)
-    along, across = (east_m * cos + north_m * sin) / elongation, (north_m * cos - east_m * sin) * elongation
+    cos = np.cos(direction)
+    sin = np.sin(direction)
+    along = (east_m * cos + north_m * sin) / elongation
+    across = (north_m * cos - east_m * sin) * elongation
     return matern(np.sqrt(along**2 + across**2), 1.0, length_m)
 
 
 def _whitener(grid: Grid, cells: Ints, kernel: Floats, variances: Floats) -> sp.csr_array:
     """Vecchia's sparse W, with WᵀW close to the inverse covariance: a preconditioner."""
-    order, first = _shuffled(cells), min(_NEIGHBOURS, len(cells))
+    order = _shuffled(cells)
+    first = min(_NEIGHBOURS, len(cells))
 
     def covariance(groups: Ints) -> Floats:
         return kernel[_offsets(grid, cells[groups])] + np.eye(groups.shape[1]) * variances[groups][:, None]

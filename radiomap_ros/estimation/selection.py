@@ -26,7 +26,8 @@ from radiomap_ros.site.site import Site
 
 _SHARE_SPREAD = 0.3  # of the network's share about a half, before any reading is held out
 _WIDENING_SPREAD = 0.6  # likewise, of the widening's logarithm
-_CELLS_PER_VOTE, _LEAST_DOUBT = 2, 0.01  # neighbours err together, and other gaps are not quite like the held-out ones
+_CELLS_PER_VOTE = 2  # neighbours err together
+_LEAST_DOUBT = 0.01  # other gaps are not quite like the held-out ones
 _CELLS_FOR_ONE_FOLD = 6000
 
 

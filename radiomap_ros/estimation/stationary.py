@@ -29,10 +29,12 @@ class Membrane:
     length_m: float
 
     def factors(self, grid: Grid, evidence: Evidence, noise: Noise) -> Factors:
-        edges, (east_m, north_m) = grid.edges(), grid.cell_m
+        edges = grid.edges()
+        (east_m, north_m) = grid.cell_m
         offsets = np.diff(grid.centres(edges), axis=1)[:, 0]
         # Edge weights for the same stiffness in every direction, on rectangular cells too.
-        aspect, diagonal = north_m / east_m, min(north_m / east_m, east_m / north_m) / 3
+        aspect = north_m / east_m
+        diagonal = min(north_m / east_m, east_m / north_m) / 3
         weight = np.select([offsets[:, 1] == 0, offsets[:, 0] == 0], [aspect, 1 / aspect], 3 * diagonal) - 2 * diagonal
         stiffness = 1 / (2 * np.pi * self.scale)
         level = evidence.level_dbm(evidence.cells).mean() if evidence.count.any() else TYPICAL_LEVEL_DBM
@@ -48,14 +50,16 @@ def speaks_for_map(grid: Grid, cells: Ints) -> bool:
 
 
 def fit_membrane(grid: Grid, evidence: Evidence, noise: Noise) -> Membrane:
-    cells, cell_m = evidence.cells, float(np.sqrt(np.prod(grid.cell_m)))
+    cells = evidence.cells
+    cell_m = float(np.sqrt(np.prod(grid.cell_m)))
     if not speaks_for_map(grid, cells):
         return Membrane(20.0, 15 * cell_m)
 
     def covariance(distance_m: Floats, p: Floats) -> Floats:
         return p[0] * k0(np.maximum(distance_m, _LATTICE_RADIUS * cell_m) / p[1])
 
-    levels, variances = evidence.level_dbm(cells), 1 / evidence.precision(noise, cells)
+    levels = evidence.level_dbm(cells)
+    variances = 1 / evidence.precision(noise, cells)
     bounds = [(0.05, 1e3), (cell_m, max(*grid.shape, 2) * cell_m)]
     fitted = Vecchia(grid.centres(cells), levels).fit(
         covariance, lambda _: variances, [levels.var() / 4, 15 * cell_m], bounds
@@ -73,7 +77,8 @@ def fit_stationary(grid: Grid, evidence: Evidence, noise: Noise | None = None) -
     A reading's noise is the scatter within cells. Fading is what that and the process leave unexplained.
     """
     heard = np.flatnonzero((evidence.count > 0) & (evidence.censored == 0))
-    count, levels = evidence.count[heard], evidence.level_dbm(heard)
+    count = evidence.count[heard]
+    levels = evidence.level_dbm(heard)
     scatter = (evidence.squares[heard] - count * levels**2)[count > 1] / (count[count > 1] - 1)
     votes = np.minimum(count[count > 1] - 1, 4)  # so that one long hover does not speak for the site
     within = max(float(votes @ scatter / votes.sum()), _LEAST_NOISE) if votes.sum() >= _FEWEST_VOTES else None

@@ -14,12 +14,14 @@ class Vecchia:
 
     def __init__(self, xy_m: Floats, values: Floats, neighbours: int = 12, most_groups: int = 500) -> None:
         rng = np.random.default_rng(0)
-        order, neighbours = rng.permutation(len(xy_m)), min(neighbours, len(xy_m) // 2)
+        order = rng.permutation(len(xy_m))
+        neighbours = min(neighbours, len(xy_m) // 2)
         ranks = np.sort(neighbours + rng.permutation(len(xy_m) - neighbours)[:most_groups])
         self.groups = conditioning_groups(xy_m, order, ranks, neighbours)
         distance = np.linalg.norm(xy_m[self.groups][:, :, None] - xy_m[self.groups][:, None], axis=-1)
         self._distances_m, places = np.unique(distance.round(6), return_inverse=True)
-        self._places, self._values = places.reshape(distance.shape), (values - values.mean())[self.groups]
+        self._places = places.reshape(distance.shape)
+        self._values = (values - values.mean())[self.groups]
 
     def fit(
         self,
@@ -34,12 +36,14 @@ class Vecchia:
         def loss(log_p: Floats) -> float:
             p = np.exp(log_p)
             joint = covariance(self._distances_m, p)[self._places] + identity * nugget(p)[self.groups][:, None]
-            root, white = np.linalg.cholesky(joint), self._values.copy()
+            root = np.linalg.cholesky(joint)
+            white = self._values.copy()
             for k in range(len(identity)):
                 white[:, k] = (white[:, k] - np.einsum("ij,ij->i", root[:, k, :k], white[:, :k])) / root[:, k, k]
             return float(np.mean(np.log(root[:, -1, -1]) + white[:, -1] ** 2 / 2))
 
-        first, options = np.log(np.clip(start, *np.transpose(bounds))), {"maxiter": 25, "ftol": 1e-5}
+        first = np.log(np.clip(start, *np.transpose(bounds)))
+        options = {"maxiter": 25, "ftol": 1e-5}
         return np.exp(minimize(loss, first, method="L-BFGS-B", bounds=np.log(bounds), options=options).x)
 
 
@@ -64,7 +68,8 @@ def fit_variances(parts: Floats, fixed: Floats, values: Floats, steps: int = 6) 
         whiten = np.linalg.inv(np.linalg.cholesky(fixed + np.tensordot(weights, parts, 1)))
         white = (whiten @ values[..., None])[..., 0]
         rows = (whiten @ (parts @ whiten[:, -1, :, None]))[..., 0]  # the last row of each part, whitened
-        own, flat = rows[..., -1], rows.reshape(len(parts), -1)
+        own = rows[..., -1]
+        flat = rows.reshape(len(parts), -1)
         score = (rows * white).sum(2) @ white[:, -1] - own @ (white[:, -1] ** 2 + 1) / 2
         information = flat @ flat.T - own @ own.T / 2
         unit = np.sqrt(information.diagonal()) + 1e-12

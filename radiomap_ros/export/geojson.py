@@ -38,9 +38,11 @@ def hole_features(radio_map: RadioMap, datum: Datum, threshold_dbm: float) -> It
     mean = radio_map.strongest.mean_dbm
     patches, count = ndimage.label((chance < 0.5) & (site.weights > 0))
     labels = np.arange(count + 1)
-    chances, weakest = ndimage.mean(chance, patches, labels[1:]), ndimage.minimum(mean, patches, labels[1:])
+    chances = ndimage.mean(chance, patches, labels[1:])
+    weakest = ndimage.minimum(mean, patches, labels[1:])
     for outline, label in shapes(patches[::-1].astype("int32"), patches[::-1] > 0, transform=north_up(site)):
-        patch, k = shape(outline), int(label) - 1
+        patch = shape(outline)
+        k = int(label) - 1
         facts = {"area_m2": patch.area, "coverage_probability": chances[k], "weakest_dbm": weakest[k]}
         properties = {"threshold_dbm": threshold_dbm} | {name: round(float(v), 3) for name, v in facts.items()}
         yield mapping(orient(shapely.transform(patch, lambda xy_m: _positions(datum, xy_m)))), properties

@@ -10,9 +10,16 @@ from shapely.geometry.polygon import orient
 from radiomap_ros.arrays import Floats
 from radiomap_ros.site.datum import Datum
 
-_WAYPOINT, _RETURN, _TAKE_OFF = 16, 20, 22  # MAV_CMD
-_NO_POSITION, _ABOVE_HOME = 2, 3  # MAV_FRAME
-_ANY_AUTOPILOT, _QUADROTOR, _RELATIVE_ALTITUDES = 0, 2, 1
+# MAV_CMD
+_WAYPOINT = 16
+_RETURN = 20
+_TAKE_OFF = 22
+# MAV_FRAME
+_NO_POSITION = 2
+_ABOVE_HOME = 3
+_ANY_AUTOPILOT = 0
+_QUADROTOR = 2
+_RELATIVE_ALTITUDES = 1
 
 
 def write_plan(path: Path, datum: Datum, tour_m: Floats, altitude_m: float, fence: shapely.Polygon | None) -> Path:

@@ -48,14 +48,16 @@ def read_outlines(path: Path) -> list[Outline]:
 
 def _plan(tree: dict[str, Any]) -> Iterator[Outline]:
     """Positions are latitude first."""
-    fence, mission = tree["geoFence"], tree.get("mission", {})
+    fence = tree["geoFence"]
+    mission = tree.get("mission", {})
     if str(fence["version"]) != "2":
         raise RadiomapError(
             f"geoFence version {fence['version']} is not supported: save it with a newer QGroundControl"
         )
     for kind in ("polygon", "circle"):
         for number, item in enumerate(fence[f"{kind}s"], 1):
-            name, drawn = f"{kind} {number}", item[kind]
+            name = f"{kind} {number}"
+            drawn = item[kind]
             role = Role.FENCE if _flag(item["inclusion"]) else Role.NO_FLY
             if kind == "polygon":
                 yield Outline(name, role, shapely.Polygon(np.flip(drawn, 1)))

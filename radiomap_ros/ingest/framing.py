@@ -7,11 +7,18 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.site.grid import Grid
 
 LONGEST_SIDE_M = 200_000.0
-_SHORTEST_SIDE_M, _SPOT_M = 100.0, 10.0  # readings within one spot get a map of that side around them
-_CELLS_PER_PLACE, _FEWEST_CELLS, _USUAL_CELLS, _MOST_CELLS = 20, 48**2, 128**2, 200**2
+_SHORTEST_SIDE_M = 100.0
+_SPOT_M = 10.0  # readings within one spot get a map of that side around them
+_CELLS_PER_PLACE = 20
+_FEWEST_CELLS = 48**2
+_USUAL_CELLS = 128**2
+_MOST_CELLS = 200**2
 _MOST_CELLS_IN_ALL = 6 * _USUAL_CELLS
-_SMALLEST_CELL_M, _MARGIN_CELLS = 0.001, 2
-_STRAY_SHARE, _STRAY_RATIO, _STRAY_M = 0.02, 5.0, 500.0
+_SMALLEST_CELL_M = 0.001
+_MARGIN_CELLS = 2
+_STRAY_SHARE = 0.02
+_STRAY_RATIO = 5.0
+_STRAY_M = 500.0
 _HEIGHT_STEP_M = 2.0
 
 
@@ -36,7 +43,8 @@ def frame(xy_m: Floats, channels: int = 1, cell_m: float | None = None, bounds_m
     if bounds_m is None:
         least_m = _SHORTEST_SIDE_M if longest_m < _SPOT_M else longest_m / 8
         pad_m = np.maximum(least_m - (high - low), 0) / 2
-        low, high = low - pad_m, high + pad_m
+        low = low - pad_m
+        high = high + pad_m
     cell = np.full(2, cell_m or _cell_m(xy_m, high - low, channels))
     if bounds_m is not None:
         return _grid(low, np.ceil((high - low) / cell - 1e-9), cell)
@@ -44,13 +52,15 @@ def frame(xy_m: Floats, channels: int = 1, cell_m: float | None = None, bounds_m
     steps = np.array([_lattice_step(axis, cell[0]) for axis in xy_m.T])
     if steps.all() and not cell_m:  # readings that are already gridded keep their own cells
         cell = steps / np.round(steps / cell)
-    before, after = np.ceil((anchor - low) / cell) + _MARGIN_CELLS, np.round((high - anchor) / cell) + _MARGIN_CELLS
+    before = np.ceil((anchor - low) / cell) + _MARGIN_CELLS
+    after = np.round((high - anchor) / cell) + _MARGIN_CELLS
     return _grid(anchor - (before + 0.5) * cell, before + after + 1, cell)
 
 
 def survey_altitude(xy_m: Floats, z: Floats, tolerance_m: float) -> float | None:
     """The one height at which most of the ground was covered. None if heights follow no level, as over hills."""
-    xy_m, z = xy_m[np.isfinite(z)], z[np.isfinite(z)]
+    xy_m = xy_m[np.isfinite(z)]
+    z = z[np.isfinite(z)]
     if not len(z):
         return None
     # Each place counts once at each height, so that a wait on the ground or a hover outvotes nothing.

@@ -115,7 +115,8 @@ class RadiomapNode(Node):
 
     def _claim_name(self) -> socket.socket:
         """Two stacks on one domain and namespace would mix their surveys, and both steer. The claim dies with us."""
-        name, domain = self.get_fully_qualified_name(), self.context.get_domain_id()
+        name = self.get_fully_qualified_name()
+        domain = self.context.get_domain_id()
         claim = socket.socket(socket.AF_UNIX)
         try:
             claim.bind(f"\0radiomap {domain} {zlib.crc32(name.encode())}")

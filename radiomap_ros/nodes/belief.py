@@ -106,6 +106,7 @@ class BeliefNode(RadiomapNode):
         self.get_logger().info(f"wrote {self._folder / PICTURE}")
 
     def _count_missed(self) -> None:
-        before, self._missed = self._missed, self._survey.journal.missed()
+        before = self._missed
+        self._missed = self._survey.journal.missed()
         if self._missed > before:
             self.fault("numbered readings did not reach the journal", self._missed - before)

@@ -28,7 +28,8 @@ def checksum(site: Site) -> int:
 
 
 def to_evidence(evidence: Evidence, factors: msg.ChannelFactors) -> msg.ChannelEvidence:
-    cells, sums = packed("q", evidence.cells), packed("d", evidence.sums[:, evidence.cells])
+    cells = packed("q", evidence.cells)
+    sums = packed("d", evidence.sums[:, evidence.cells])
     return msg.ChannelEvidence(transmitter=factors.transmitter, cells=cells, sums=sums, factors=factors.checksum)
 
 
@@ -72,7 +73,9 @@ class Feed:
     """The newest evidence, with the factors that go with it. `changed` is told whether the factors are new."""
 
     def __init__(self, node: RadiomapNode, site: Site, changed: Callable[[bool], None]) -> None:
-        self.site, self._checksum, self._changed = site, checksum(site), changed
+        self.site = site
+        self._checksum = checksum(site)
+        self._changed = changed
         self._evidence: msg.Evidence | None = None
         self._factors: dict[int, msg.ChannelFactors] = {}  # by checksum
         self.newest: tuple[msg.Evidence, dict[int, msg.ChannelFactors]] | None = None
@@ -87,7 +90,8 @@ class Feed:
         else:
             self._evidence = message
         if self._evidence and all(part.factors in self._factors for part in self._evidence.channels):
-            before, self.newest = self.newest, (self._evidence, self._factors)
+            before = self.newest
+            self.newest = (self._evidence, self._factors)
             self._changed(before is None or before[1] is not self._factors)
 
 
@@ -108,7 +112,8 @@ class BeliefCopy:
         known = self._built.get(sent.transmitter)
         if known and known[0] == sent:
             return known[1]
-        grid, sums = self._feed.site.grid, np.asarray(sent.sums)
+        grid = self._feed.site.grid
+        sums = np.asarray(sent.sums)
         if sums.size != len(SUMS) * len(sent.cells) or not np.isfinite(sums).all():
             raise RadiomapError("the belief's evidence is malformed")
         evidence = Evidence.empty(grid.size)

@@ -21,12 +21,15 @@ _WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 
 def to_layer(header: Header, revision: int, grid: Grid, names: Sequence[str], values: Floats) -> Layer:
     layer = Layer(header=header, revision=revision, transmitters=list(names), data=packed("f", values))
-    (layer.rows, layer.columns), layer.cell_m, layer.origin_m = grid.shape, list(grid.cell_m), list(grid.origin_m)
+    (layer.rows, layer.columns) = grid.shape
+    layer.cell_m = list(grid.cell_m)
+    layer.origin_m = list(grid.origin_m)
     return layer
 
 
 def round_scale(values: Floats, step: float) -> Scale:
-    low, high = np.floor(values.min() / step) * step, np.ceil(values.max() / step) * step
+    low = np.floor(values.min() / step) * step
+    high = np.ceil(values.max() / step) * step
     return float(low), float(max(high, low + step))
 
 
@@ -55,7 +58,8 @@ class Canvas:
 
     def outline(self, header: Header) -> Iterator[Marker]:
         """The airspace's boundary, and home."""
-        airspace, up_m = self._site.airspace, self._site.altitude_m
+        airspace = self._site.airspace
+        up_m = self._site.altitude_m
         edges = to_points(airspace.edges_m, up_m)
         yield self._marker(header, "airspace", 0, Marker.LINE_LIST, 0.1, points=edges)
         yield self._marker(header, "home", 0, Marker.SPHERE_LIST, 0.6, points=to_points(self._home_m, up_m))

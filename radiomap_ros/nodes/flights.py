@@ -40,7 +40,9 @@ def from_certificate(message: Certificate) -> Route:
 
 
 def to_flight(follower: Follower, now: Telemetry, up_m: float | None) -> Flight:
-    record, trajectory, homing = follower.record(), follower.trajectory, follower.homing
+    record = follower.record()
+    trajectory = follower.trajectory
+    homing = follower.homing
     behind_m, behind = zip(*trajectory.behind, strict=True)
     return Flight(
         mode=str(record.mode),

@@ -92,7 +92,8 @@ class FollowerNode(RadiomapNode):
         try:
             with self._lock:
                 self._follower.command(mode)
-            response.success, response.message = True, str(mode)
+            response.success = True
+            response.message = str(mode)
         except RadiomapError as error:
             response.message = str(error)
         return response

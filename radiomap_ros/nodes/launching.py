@@ -64,6 +64,7 @@ class _Refusal:
         self._first = True
 
     def on_exit(self, event: Any, _: LaunchContext) -> Action | None:
-        first, self._first = self._first, False
+        first = self._first
+        self._first = False
         refused = first and event.returncode == REFUSED
         return Shutdown(reason=f"{event.process_name} refused its settings") if refused else None

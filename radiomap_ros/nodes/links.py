@@ -47,7 +47,8 @@ class _Port:
     """In a thread of its own, since an executor cannot wait for a socket."""
 
     def __init__(self, node: RadiomapNode, address: Address) -> None:
-        self._node, self._link = node, open_link(address)
+        self._node = node
+        self._link = open_link(address)
 
     def start(self, listener: Listener, found: Callable[[int], None]) -> None:
         found(self._node.settings.vehicle.system_id or 1)
@@ -75,7 +76,8 @@ class _Router:
         self._sink: Any = None
 
     def start(self, listener: Listener, found: Callable[[int], None]) -> None:
-        self._listener, self._found = listener, found
+        self._listener = listener
+        self._found = found
         self._node.every(0.25, self._search)
         self._node.every(_TICK_S, listener.tick)
 
@@ -139,5 +141,6 @@ class _Simulator:
 
     def _answer(self) -> None:
         self._listener.tick()
-        frames, self._frames = self._frames, array("B")
+        frames = self._frames
+        self._frames = array("B")
         self._sink.publish(UInt8MultiArray(data=frames))

@@ -13,8 +13,10 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.nodes.transport import avoid_shared_memory
 from radiomap_ros.settings.graph import DRIVERS, REFUSED
 
-_TRIM_S, _M_ARENA_MAX = 2.0, -8
-_PATIENT, _NICENESS = ("belief", "planner", "map_server"), 5  # so that they do not delay setpoints and positions
+_TRIM_S = 2.0
+_M_ARENA_MAX = -8
+_PATIENT = ("belief", "planner", "map_server")  # so that they do not delay setpoints and positions
+_NICENESS = 5
 _WIND_DOWN_S = 8.0  # `ros2 launch` kills after ten
 
 
@@ -27,7 +29,8 @@ class _Interrupt:
             signal.signal(number, self._hear)
 
     def _hear(self, *_: object) -> None:
-        first, self.heard = not self.heard, True
+        first = not self.heard
+        self.heard = True
         if first and not self.started:
             raise KeyboardInterrupt
 

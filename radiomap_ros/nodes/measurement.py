@@ -22,7 +22,8 @@ class MeasurementNode(RadiomapNode):
         self._positions = PositionReader(self, claimed_area(self)[0].site, self._send)
         self._track = self._positions.track
         self._intake = Intake(self._track, self.settings)
-        self._heard, self._sent_s = 0, 0.0
+        self._heard = 0
+        self._sent_s = 0.0
         self._batches = self.publisher("batch")
         self._readings = self.subscribe("reading", self._hear_all)
         self.subscribe("receipt", self._confirm)
@@ -56,7 +57,8 @@ class MeasurementNode(RadiomapNode):
         self._send()
 
     def _send(self) -> None:
-        intake, since_s = self._intake, time.monotonic() - self._sent_s
+        intake = self._intake
+        since_s = time.monotonic() - self._sent_s
         intake.heading_deg = self._positions.heading_deg
         if lost := intake.place(self.now_s):
             self.fault("reading rejected: no position at its time (a GPS jump or dropout, or a wrong stamp)", lost)

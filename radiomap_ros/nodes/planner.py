@@ -28,16 +28,22 @@ class PlannerNode(RadiomapNode):
         area, _ = claimed_area(self)
         self._site = area.site
         self._home_m = area.home_m
-        self._lookahead, self._began_s = Lookahead(area, self.settings), time.monotonic()
+        self._lookahead = Lookahead(area, self.settings)
+        self._began_s = time.monotonic()
         self._flight: Flight | None = None
-        self._last, self._plans, self._planned_s = Certificate(), 0, -math.inf
+        self._last = Certificate()
+        self._plans = 0
+        self._planned_s = -math.inf
         self._fresh_s = self.settings.vehicle.route_stale_s / 4
         self._asked_s = 0.0  # by the follower's clock
-        self._routes, self._certificates = self.publisher("route"), self.publisher("certificate")
+        self._routes = self.publisher("route")
+        self._certificates = self.publisher("certificate")
         share = self.settings.run.busy_share
-        self._planner, self._reviser = Worker(self, self._plan, share), Worker(self, self._revise, share / 2)
+        self._planner = Worker(self, self._plan, share)
+        self._reviser = Worker(self, self._revise, share / 2)
         self._feed = Feed(self, self._site, self._learn)
-        self._planning, self._revising = BeliefCopy(self._feed), BeliefCopy(self._feed)
+        self._planning = BeliefCopy(self._feed)
+        self._revising = BeliefCopy(self._feed)
         self.subscribe("flight", self._follow)
         self.every(0.1, self._keep_fresh)
 
@@ -53,7 +59,8 @@ class PlannerNode(RadiomapNode):
 
     def _follow(self, flight: Flight) -> None:
         """A sped-up autopilot's clock outruns ours, and the follower judges a route's age by that."""
-        before, self._flight = self._flight, checked(flight)
+        before = self._flight
+        self._flight = checked(flight)
         if before is None or flight.ticket != before.ticket or abs(flight.clock_s - self._asked_s) > self._fresh_s:
             self._asked_s = flight.clock_s
             self._planner.poke(urgent=True)
@@ -85,14 +92,19 @@ class PlannerNode(RadiomapNode):
 
     def _publish(self, route: Route, flight: Flight, revision: int) -> None:
         certificate = to_certificate(route, self._site.grid, self._site.altitude_m or 0.0)
-        certificate.header, certificate.ticket, certificate.revision = self.header(), flight.ticket, revision
+        certificate.header = self.header()
+        certificate.ticket = flight.ticket
+        certificate.revision = revision
         self._show(np.vstack([from_points(flight.ahead)[:-1], route.points_m]))
         self._certificates.publish(certificate)
-        self._last, self._plans, self._planned_s = certificate, self._plans + 1, self.now_s
+        self._last = certificate
+        self._plans += 1
+        self._planned_s = self.now_s
         self._asked_s = flight.clock_s
 
     def _show(self, path_m: Floats) -> None:
-        header, up_m = self.header(), self._site.altitude_m or 0.0
+        header = self.header()
+        up_m = self._site.altitude_m or 0.0
         self._routes.publish(Path(header=header, poses=[to_pose(header, [*xy, up_m]) for xy in path_m]))
 
 

@@ -20,7 +20,9 @@ class PositionReader:
     """`moved` is called after each position in the site's frame."""
 
     def __init__(self, node: RadiomapNode, site: Site, moved: Callable[[], None] = lambda: None) -> None:
-        self._node, self._settings, self._moved = node, node.settings.vehicle, moved
+        self._node = node
+        self._settings = node.settings.vehicle
+        self._moved = moved
         self._locator = Locator(site, self._settings)
         self.track = self._locator.track
         self.heading_deg = math.nan
@@ -47,7 +49,8 @@ class PositionReader:
         self._moved()
 
     def _time_s(self, message: PoseStamped | NavSatFix) -> float:
-        time_s, now_s = seconds(message.header.stamp), self._node.now_s
+        time_s = seconds(message.header.stamp)
+        now_s = self._node.now_s
         if now_s and abs(time_s - now_s) > _MOST_SKEW_S:
             raise RadiomapError("the stamp is far from this node's time: check the clocks and use_sim_time")
         return time_s

@@ -31,7 +31,8 @@ class Processes:
         }
         self._scratch = tempfile.TemporaryDirectory(prefix="radiomap-")
         self._folder = Path(self._scratch.name)
-        self._parameters, self._namespace = dict(parameters), namespace
+        self._parameters = dict(parameters)
+        self._namespace = namespace
         self.running: dict[str, subprocess.Popen] = {}
 
     def start(self, *names: str, changes: Mapping[str, Any] | None = None, package: str = "radiomap_ros.nodes") -> None:
@@ -82,7 +83,8 @@ class Processes:
 
 def _ros_environment() -> dict[str, str]:
     """This process's environment or, if that lacks the messages, the one that `make setup` built in the checkout."""
-    environment, setup = dict(os.environ), _ROOT / "install" / "local_setup.sh"
+    environment = dict(os.environ)
+    setup = _ROOT / "install" / "local_setup.sh"
     if find_spec("rclpy") is None or not (find_spec("radiomap_ros.msg") or setup.exists()):
         raise RadiomapError("the nodes need ROS 2: run `make setup` in a checkout, or source a colcon workspace")
     if not find_spec("radiomap_ros.msg"):

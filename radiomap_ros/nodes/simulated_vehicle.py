@@ -23,7 +23,8 @@ from radiomap_ros.vehicle.locator import Fix, datum_of
 from radiomap_ros.vehicle.plane import points
 
 _STEP_S = (0.05, 0.25)  # of simulated time: the least, and the most that a speed-up stretches it to
-_STEPS_PER_S, _REPORTS_PER_S = 80, 30  # of real time, at most
+_STEPS_PER_S = 80
+_REPORTS_PER_S = 30  # of real time, at most
 _LONGEST_LAG_S = 1.0  # of real time, that one step makes up for
 _PATIENCE_S = 0.5  # of real time, for the follower's answer
 _LEAST_HEIGHT_M = 1.0
@@ -36,25 +37,30 @@ class SimulatedVehicle:
 
     def __init__(self, node: RadiomapNode, area: FlightArea, moved: Moved) -> None:
         own = node.settings.simulator
-        self._node, self._moved, self._datum = node, moved, datum_of(area.site)
+        self._node = node
+        self._moved = moved
+        self._datum = datum_of(area.site)
         height_m = max(area.site.altitude_m or 0.0, _LEAST_HEIGHT_M)
         system_id = node.settings.vehicle.system_id or 1
         self.autopilot = SimulatedAutopilot(own, self._datum, complex(*area.home_m), height_m, system_id=system_id)
         self.autopilot.configure_as_advised()
         self._positions = PositionWriter(node)
-        self._frames, self._battery = node.publisher("mavlink_source"), node.publisher("battery")
+        self._frames = node.publisher("mavlink_source")
+        self._battery = node.publisher("battery")
         self._ticks = node.publisher("clock") if node.get_parameter("use_sim_time").value else None
         speedup = own.speedup if self._ticks else 1.0
         self._step_s = float(np.clip(speedup / _STEPS_PER_S, *_STEP_S))
         self._report_s = float(np.clip(speedup / _REPORTS_PER_S, *_STEP_S))
         self._time_s = self._reported_s = time.time()
-        self._answered, self._awaited_s = False, 0.0
+        self._answered = False
+        self._awaited_s = 0.0
         node.subscribe("mavlink_sink", self._hear)
         node.add_on_set_parameters_callback(self._move_origin)
         node.every(self._step_s / speedup, self._step)
 
     def _hear(self, message: UInt8MultiArray) -> None:
-        self._answered, self._awaited_s = True, 0.0
+        self._answered = True
+        self._awaited_s = 0.0
         self.autopilot.receive(message.data.tobytes())
 
     def _move_origin(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -81,7 +87,8 @@ class SimulatedVehicle:
             self._report()
 
     def _report(self) -> None:
-        now_s, before_s = self._time_s, self._reported_s
+        now_s = self._time_s
+        before_s = self._reported_s
         self._reported_s = now_s
         craft = self.autopilot.craft
         true_m, believed_m = points([craft.position_m, craft.estimate_m])

@@ -42,7 +42,8 @@ class SimulatorNode(RadiomapNode):
         self._radio = Radio(load_world(file), own.noise_db, np.random.default_rng(own.seed), own.separate)
         self._scanner = Scanner(self.settings)
         self._readings = self.publisher("reading")
-        self._boot, self._ticket = time.time_ns(), 0
+        self._boot = time.time_ns()
+        self._ticket = 0
         self.subscribe("flight", self._expect)
         self._vehicle: SimulatedVehicle | None = None
         if self.settings.vehicle.link == "simulator":
@@ -84,7 +85,8 @@ class SimulatorNode(RadiomapNode):
 
     def _follow_vehicle(self) -> None:
         now_s = self._track.latest_s
-        step_s, self._followed_s = now_s - self._followed_s, now_s
+        step_s = now_s - self._followed_s
+        self._followed_s = now_s
         at_m = self._track.at(now_s)
         if at_m is not None and 0 < step_s <= self.settings.vehicle.pose_stale_s:
             self._scan(now_s, step_s, at_m[:2], at_m[:2])
@@ -104,5 +106,6 @@ class SimulatorNode(RadiomapNode):
         for time_s, name, rss_dbm, los, sequence in zip(*(column.tolist() for column in columns), strict=True):
             header = Header(stamp=stamp(time_s), frame_id=self.settings.radio.frame)
             reading = Reading(header=header, transmitter=name, rss_dbm=rss_dbm, los=los, sequence=sequence)
-            reading.source, reading.boot = "simulator", self._boot
+            reading.source = "simulator"
+            reading.boot = self._boot
             self._readings.publish(reading)

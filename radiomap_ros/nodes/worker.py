@@ -6,7 +6,8 @@ from threading import Event, Thread
 
 from radiomap_ros.nodes.base import RadiomapNode
 
-_BURST_S, _LONGEST_REST_S = 1.0, 10.0
+_BURST_S = 1.0
+_LONGEST_REST_S = 10.0
 
 
 class Worker:
@@ -16,8 +17,11 @@ class Worker:
     """
 
     def __init__(self, node: RadiomapNode, job: Callable[[], None], busy_share: float) -> None:
-        self._node, self._job, self._share = node, job, busy_share
-        self._poked, self._urgent = Event(), Event()
+        self._node = node
+        self._job = job
+        self._share = busy_share
+        self._poked = Event()
+        self._urgent = Event()
         Thread(target=self._work, daemon=True).start()
 
     def poke(self, urgent: bool = False) -> None:
@@ -30,7 +34,8 @@ class Worker:
         while self._poked.wait():
             self._poked.clear()
             self._urgent.clear()
-            due_s, used_s = max(due_s, time.monotonic() - _BURST_S), time.thread_time()
+            due_s = max(due_s, time.monotonic() - _BURST_S)
+            used_s = time.thread_time()
             self._node.guarded("", self._job)
             due_s = min(due_s + (time.thread_time() - used_s) / self._share, time.monotonic() + _LONGEST_REST_S)
             self._urgent.wait(due_s - time.monotonic())

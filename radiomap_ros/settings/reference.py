@@ -16,11 +16,13 @@ _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
 def page() -> str:
-    lines, defaults = [_INTRODUCTION], Settings().dotted()
+    lines = [_INTRODUCTION]
+    defaults = Settings().dotted()
     for section, values in Settings():
         lines += ["", f"## {section}", "", "| key | default | allowed | meaning |", "|---|---|---|---|"]
         for name, field in type(values).model_fields.items():
-            key, meaning = f"{section}.{name}", " ".join((field.description or "").split())
+            key = f"{section}.{name}"
+            meaning = " ".join((field.description or "").split())
             lines.append(f"| `{key}` | `{json.dumps(defaults[key])}` | {_allowed(field)} | {meaning} |")
     return "\n".join(lines)
 

@@ -44,7 +44,8 @@ class SimulatedAutopilot:
     ) -> None:
         airframe = airframe or Airframe(settings.acceleration_mps2, endurance_s=settings.endurance_s)
         self.craft = Multirotor(airframe, settings, at_m, height_m)
-        self._datum, self._px4 = datum, settings.autopilot == "px4"
+        self._datum = datum
+        self._px4 = settings.autopilot == "px4"
         self._sent: list[bytes] = []
         self._mavlink = mavlink.MAVLink(SimpleNamespace(write=self._sent.append), system_id, 1)
         self._mavlink.robust_parsing = True
@@ -84,7 +85,8 @@ class SimulatedAutopilot:
             self.apply_parameters()
 
     def apply_parameters(self) -> None:
-        own, parameters = self.stack.fence, self.parameters
+        own = self.stack.fence
+        parameters = self.parameters
         kinds = int(parameters["FENCE_TYPE"]) if parameters.get("FENCE_ENABLE") else 0
         own.ceiling_m = parameters["FENCE_ALT_MAX"] if kinds & 1 else 0.0
         own.radius_m = parameters["FENCE_RADIUS"] if kinds & 2 else 0.0

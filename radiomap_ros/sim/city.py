@@ -45,7 +45,8 @@ def write_city(folder: Path, side_m: float, seed: int) -> Path:
 def _hills(rng: np.random.Generator, side_m: float) -> Callable[[Floats], Floats]:
     count = rng.choice([0, 0, 1, 2, 3])
     tops = rng.uniform(-side_m / 2, side_m / 2, (count, 2))
-    heights, widths = rng.uniform(15, 70, count), rng.uniform(0.1, 0.25, count) * side_m
+    heights = rng.uniform(15, 70, count)
+    widths = rng.uniform(0.1, 0.25, count) * side_m
     return lambda xy: (heights * np.exp(-((xy[..., None, :] - tops) ** 2).sum(-1) / widths**2)).sum(-1)
 
 
@@ -59,13 +60,14 @@ def _terrain(side_m: float, ground_m: Callable[[Floats], Floats], count: int = 4
 
 
 def _houses(rng: np.random.Generator, side_m: float, ground_m: Callable[[Floats], Floats]) -> list[Mesh]:
-    lot_m, typical_m = rng.uniform(16, 45, 2), rng.uniform(8, 24)
-    tower_share, pitched_share, disorder = (
-        rng.choice([0.001, 0.004, 0.015]),
-        rng.choice([0, 0, 0.6]),
-        rng.choice([0, 0.4]),
-    )
-    bearing, per_block, street_m = rng.uniform(0, np.pi), rng.integers(2, 5), rng.uniform(10, 25)
+    lot_m = rng.uniform(16, 45, 2)
+    typical_m = rng.uniform(8, 24)
+    tower_share = rng.choice([0.001, 0.004, 0.015])
+    pitched_share = rng.choice([0, 0, 0.6])
+    disorder = rng.choice([0, 0.4])
+    bearing = rng.uniform(0, np.pi)
+    per_block = rng.integers(2, 5)
+    street_m = rng.uniform(10, 25)
     index = np.stack(np.meshgrid(*[np.arange(-60, 60)] * 2), -1).reshape(-1, 2)
     lots = _turned(index * lot_m + index // per_block * street_m, bearing)
     houses = []

@@ -6,7 +6,9 @@ from typing import Protocol
 
 from radiomap_ros.sim.multirotor import Multirotor, limited
 
-_MOST_CLIMB_MPS, _MOST_DESCENT_MPS, _MOST_CLIMB_MPS2 = 2.5, 1.5, 2.5
+_MOST_CLIMB_MPS = 2.5
+_MOST_DESCENT_MPS = 1.5
+_MOST_CLIMB_MPS2 = 2.5
 
 
 @dataclass
@@ -57,7 +59,8 @@ class Px4Controller(_Cascade):
 class ArduPilotController:
     """It carries a target forward by its velocity, and follows a copy that is shaped to 2.5 m/s² and 5 m/s³."""
 
-    _MOST_MPS2, _MOST_MPS3 = 2.5, 5.0
+    _MOST_MPS2 = 2.5
+    _MOST_MPS3 = 5.0
 
     def __init__(self, craft: Multirotor) -> None:
         self._craft = craft
@@ -65,7 +68,8 @@ class ArduPilotController:
         self.restart()
 
     def restart(self) -> None:
-        self._position_m, self._velocity_mps = self._craft.estimate_m, self._craft.velocity_mps
+        self._position_m = self._craft.estimate_m
+        self._velocity_mps = self._craft.velocity_mps
         self._acceleration_mps2 = 0j
 
     def thrust_mps2(self, target: Target, step_s: float) -> complex:

@@ -38,7 +38,8 @@ def worlds(split: Split, folder: Path, report: Callable[[str], None] = print) ->
 
 def _varied(seed: int) -> TraceSettings:
     rng = np.random.default_rng(seed)
-    side_m, lowest_m = rng.uniform(550, 950), rng.uniform(18, 32)
+    side_m = rng.uniform(550, 950)
+    lowest_m = rng.uniform(18, 32)
     arrays = [(4, 4)] * 6 + [(8, 2), (2, 2), (2, 4), (1, 1)]
     array = arrays[rng.integers(len(arrays))]
     return TraceSettings(

@@ -12,15 +12,18 @@ class Drone:
     """Reads every `spacing_m` along its track or, without a spacing, once at each waypoint."""
 
     def __init__(self, radio: Radio, home_m: tuple[float, float], spacing_m: float | None) -> None:
-        self.radio, self._spacing_m = radio, spacing_m
-        self.track_m, self.flown_m = [home_m], 0.0
+        self.radio = radio
+        self._spacing_m = spacing_m
+        self.track_m = [home_m]
+        self.flown_m = 0.0
 
     @property
     def position_m(self) -> tuple[float, float]:
         return self.track_m[-1]
 
     def fly(self, points_m: Floats, waypoints_m: Floats) -> Readings:
-        before_m, self.flown_m = self.flown_m, self.flown_m + length_m(points_m)
+        before_m = self.flown_m
+        self.flown_m = self.flown_m + length_m(points_m)
         self.track_m += map(tuple, points_m[1:].tolist())
         if self._spacing_m is None:
             return self.radio.read(waypoints_m)
@@ -33,7 +36,8 @@ def flight_time_s(
 ) -> float:
     """From rest to rest, for a multirotor that rounds each corner on an arc starting `miss_m` before it."""
     track_m = track_m[np.r_[True, np.diff(distances_m(track_m)) > 1e-6]]
-    along_m, top = distances_m(track_m), speed_mps**2
+    along_m = distances_m(track_m)
+    top = speed_mps**2
     radii_m = miss_m / np.maximum(np.tan(turns_rad(track_m) / 2), 1e-9)
     limits = np.r_[0, np.minimum(acceleration_mps2 * radii_m, top), 0][: len(along_m)]  # squared speeds at corners
     gain = 2 * acceleration_mps2 * along_m

@@ -14,7 +14,8 @@ _INCLUSIONS = (mavlink.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, mavlink.MAV_CMD_NAV_F
 
 class FenceStore:
     def __init__(self, sender: mavlink.MAVLink, datum: Datum, px4: bool) -> None:
-        self._sender, self._datum = sender, datum
+        self._sender = sender
+        self._datum = datum
         self._item_type = 0 if px4 else _FENCE  # PX4 1.14 leaves it unset
         self.items: list[tuple[int, float, int, int]] = []  # command, corners or radius, latitude and longitude × 10⁷
         self._upload: list[tuple[int, float, int, int]] = []
@@ -33,7 +34,8 @@ class FenceStore:
                 fields = (message.seq, mavlink.MAV_FRAME_GLOBAL, command, 0, 0, size, 0, 0, 0, *where, 0)
                 self._sender.mission_item_int_send(*asker, *fields, self._item_type)
             case "MISSION_COUNT":
-                self._upload, self._expected = [], message.count
+                self._upload = []
+                self._expected = message.count
                 return self._go_on(asker)
             case "MISSION_ITEM_INT" if message.seq == len(self._upload) < self._expected:
                 self._upload.append((message.command, message.param1, message.x, message.y))

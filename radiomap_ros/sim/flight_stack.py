@@ -43,7 +43,8 @@ class FlightStack:
     """A vehicle that is made in the air is armed, and holds its place."""
 
     def __init__(self, craft: Multirotor, px4: bool) -> None:
-        self.craft, self.px4 = craft, px4
+        self.craft = craft
+        self.px4 = px4
         self._controller: Controller = Px4Controller(craft) if px4 else ArduPilotController(craft)
         self.fence = OwnFence()
         self.coast_s = 3.0  # ArduPilot's GUID_TIMEOUT
@@ -115,7 +116,8 @@ class FlightStack:
             self._control(elapsed_s / steps)
 
     def _supervise(self, step_s: float) -> None:
-        target, craft = self._target, self.craft
+        target = self._target
+        craft = self.craft
         if self.mode is FlightMode.GUIDED and self.px4 and self.armed and not self.streamed:
             self._fail_to(FlightMode.HOLD)
         elif self.uptime_s - self._setpoint_s > self.coast_s:
@@ -132,7 +134,8 @@ class FlightStack:
             self.taking_off = False
 
     def _control(self, step_s: float) -> None:
-        target, craft = self._target, self.craft
+        target = self._target
+        craft = self.craft
         if self.on_ground:
             self._controller.restart()
         elif target.position_m is None and self.mode is not FlightMode.GUIDED and abs(craft.velocity_mps) < 0.3:

@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from radiomap_ros.settings.simulator import SimulatorSettings
 
 _TILT_LAG_S = 0.15
-_GUST_SHARE, _GUST_S = 0.12, 4.0  # of the wind, along each axis; and how long a gust lasts
+_GUST_SHARE = 0.12  # of the wind, along each axis
+_GUST_S = 4.0  # how long a gust lasts
 _FULL_WIND_M = 5.0  # the wind fades below this height
-_GPS_DRIFT_S, _GPS_FILTER_S = 60.0, 4.0
+_GPS_DRIFT_S = 60.0
+_GPS_FILTER_S = 4.0
 _DOWNWASH_MPS = 6.0
-_FULL_VOLTS, _EMPTY_VOLTS = 16.8, 14.0
+_FULL_VOLTS = 16.8
+_EMPTY_VOLTS = 14.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Multirotor:
     def __init__(self, airframe: Airframe, settings: SimulatorSettings, at_m: complex, height_m: float) -> None:
         self.airframe = airframe
         self._random = random.Random(settings.seed)
-        self.position_m, self.height_m = at_m, height_m
+        self.position_m = at_m
+        self.height_m = height_m
         self.velocity_mps = self.thrust_mps2 = 0j
         self.climb_mps = 0.0
         self.charge = 1.0
@@ -68,7 +72,8 @@ class Multirotor:
         self._drift = self._wandered(self._drift, step_s / _GPS_DRIFT_S)
         self._gps_error_m += (self._gps_std_m * self._drift - self._gps_error_m) * step_s / _GPS_FILTER_S
         if not (armed and self.charge):
-            thrust_mps2, climb_mps2 = 0j, -9.81
+            thrust_mps2 = 0j
+            climb_mps2 = -9.81
         air_mps = self.velocity_mps - self.wind_mps
         if armed:
             used = self.airframe.power(abs(air_mps), self.climb_mps) * step_s / self.airframe.endurance_s

@@ -14,7 +14,10 @@ class Radio:
     """Hears all transmitters as one unnamed channel or, if `separate`, each by name and with its line of sight."""
 
     def __init__(self, world: World, noise_db: float, rng: np.random.Generator, separate: bool = False) -> None:
-        self.world, self._noise_db, self._rng, self.taken = world, noise_db, rng, 0
+        self.world = world
+        self._noise_db = noise_db
+        self._rng = rng
+        self.taken = 0
         self.names = [f"tx{k}" for k in range(len(world.rss_dbm))] if separate else [""]
         self.truth_dbm = np.maximum(world.rss_dbm, FLOOR_DBM) if separate else world.total_dbm[None]
         self._los = world.los if separate else np.full(self.truth_dbm.shape, LOS_UNKNOWN)
@@ -26,7 +29,8 @@ class Radio:
 
     def read(self, xy_m: Floats) -> Readings:
         """One reading of each channel at each of `[n, 2]` points, numbered consecutively."""
-        channels, cells = len(self.names), self.world.grid.cells(xy_m)
+        channels = len(self.names)
+        cells = self.world.grid.cells(xy_m)
         levels, los = (layer.reshape(channels, -1)[:, cells].T.ravel() for layer in (self.truth_dbm, self._los))
         x, y = np.repeat(xy_m, channels, 0).T
         self.taken += len(x)

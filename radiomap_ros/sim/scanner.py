@@ -7,7 +7,8 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.settings.settings import Settings
 
-_AT_HALT_M, _AT_REST_MPS = 1.0, 0.7
+_AT_HALT_M = 1.0
+_AT_REST_MPS = 0.7
 
 
 class Scanner:
@@ -16,7 +17,8 @@ class Scanner:
     def __init__(self, settings: Settings) -> None:
         self._on_the_move = not settings.planner.halts
         self._scan_hz = settings.simulator.scan_hz or settings.vehicle.speed_mps / settings.flight.spacing_m
-        self._time_s, self._scans = 0.0, 0
+        self._time_s = 0.0
+        self._scans = 0
         self._last_m: Floats | None = None
         self.halts_m = np.empty((0, 2))
 
@@ -26,7 +28,8 @@ class Scanner:
         self._last_m = at_m
         self._time_s += step_s
         if self._on_the_move:
-            before, self._scans = self._scans, math.floor(self._time_s * self._scan_hz)
+            before = self._scans
+            self._scans = math.floor(self._time_s * self._scan_hz)
             ago_s = self._time_s - np.arange(before + 1, self._scans + 1) / self._scan_hz
         else:
             at_rest = math.hypot(*way_m) < _AT_REST_MPS * step_s

@@ -32,12 +32,11 @@ def trace_world(scene: str, settings: TraceSettings) -> World:
     rng = np.random.default_rng(settings.seed)
     blocked = tracer.blocked()
     masts = tracer.masts(rng, blocked)
-    maps, sights = [], []
+    maps = []
+    sights = []
     for mast in masts:
-        bearing, tilt = (
-            rng.uniform(-np.pi, np.pi),
-            math.radians(rng.uniform(min(settings.tilt_deg), max(settings.tilt_deg))),
-        )
+        bearing = rng.uniform(-np.pi, np.pi)
+        tilt = math.radians(rng.uniform(min(settings.tilt_deg), max(settings.tilt_deg)))
         los = tracer.line_of_sight(mast)
         gain = tracer.direct_gain(mast, bearing, tilt) * los + tracer.indirect_gain(mast, bearing, tilt)
         maps.append(np.maximum(settings.power_dbm + 10 * np.log10(gain + 1e-30), NO_SIGNAL_DBM))
@@ -49,8 +48,10 @@ class _Tracer:
     """Positions are in the map's frame; `corner` is that frame's origin in the scene."""
 
     def __init__(self, scene: str, settings: TraceSettings) -> None:
-        (rows, columns), (east_m, north_m) = settings.shape, settings.size_m
-        self.settings, self.grid = settings, Grid(settings.shape, (east_m / columns, north_m / rows))
+        (rows, columns) = settings.shape
+        (east_m, north_m) = settings.size_m
+        self.settings = settings
+        self.grid = Grid(settings.shape, (east_m / columns, north_m / rows))
         self.rt, self.mi = load_sionna()
         self.scene = self._load(scene)
         self.scene.frequency = settings.frequency_ghz * 1e9
@@ -119,7 +120,8 @@ class _Tracer:
         """Friis's law, with the element's pattern and the array's broadside beam."""
         directions, distance_m = self._paths(mast)
         local = Rotation.from_euler("ZY", [bearing, tilt]).inv().apply(directions)
-        theta, phi = np.arccos(local[:, 2].clip(-1, 1)), np.arctan2(local[:, 1], local[:, 0])
+        theta = np.arccos(local[:, 2].clip(-1, 1))
+        phi = np.arctan2(local[:, 1], local[:, 0])
         array = self.scene.tx_array
         field = array.antenna_pattern.patterns[0](self.mi.Float(theta), self.mi.Float(phi))
         element = sum(np.array(part.real) ** 2 + np.array(part.imag) ** 2 for part in field)

@@ -89,5 +89,7 @@ class World:
 
 def _with_levels(data: Mapping[str, np.ndarray], version: int) -> tuple[Floats, Bools, Bools]:
     """The levels, the line of sight and the blocked cells. The first format has no axis for the height."""
-    rss_dbm, los, blocked = data["rss_dbm"].astype(float), data["los"].astype(bool), data["blocked"].astype(bool)
+    rss_dbm = data["rss_dbm"].astype(float)
+    los = data["los"].astype(bool)
+    blocked = data["blocked"].astype(bool)
     return (rss_dbm[:, None], los[:, None], blocked[None]) if version == 1 else (rss_dbm, los, blocked)

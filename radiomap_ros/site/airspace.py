@@ -28,7 +28,8 @@ class Airspace:
 
     @classmethod
     def of_free_cells(cls, grid: Grid, blocked: Bools) -> "Airspace":
-        centres, half = grid.centres(np.flatnonzero(blocked)), np.divide(grid.cell_m, 2) + 1e-3
+        centres = grid.centres(np.flatnonzero(blocked))
+        half = np.divide(grid.cell_m, 2) + 1e-3
         obstacles = shapely.union_all(shapely.box(*(centres - half).T, *(centres + half).T))
         return cls(shapely.box(*grid.bounds_m).difference(obstacles).simplify(1e-6))
 
@@ -65,7 +66,8 @@ class Airspace:
         ends = np.array([start_m, end_m], float)
         if self.allows(*ends):
             return ends
-        corners, count = self._corners[0], len(self._corners[0])
+        corners = self._corners[0]
+        count = len(self._corners[0])
         first, last = (self._sight_m(end, np.arange(count)) for end in ends)
         graph = sp.vstack([self._graph, sp.csr_array(np.r_[last, 0][None])], "csr")
         to_end_m, onward = dijkstra(graph, indices=count, return_predecessors=True)
@@ -110,7 +112,8 @@ class Airspace:
     @cached_property
     def _graph(self) -> sp.csr_array:
         """`[corner, corner + 1]` lengths of the legal lines that graze a corner at each end."""
-        corners, rows = self._corners[0], [sp.csr_array((0, self._corners.shape[1] + 1))]
+        corners = self._corners[0]
+        rows = [sp.csr_array((0, self._corners.shape[1] + 1))]
         for index, corner in enumerate(corners):
             later = np.arange(index + 1, len(corners))
             later = later[self._grazes(corners[later], index) & self._grazes(corner, later)]

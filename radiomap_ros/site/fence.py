@@ -17,9 +17,12 @@ from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.site import Site
 
-MOST_OUTLINES, MOST_POINTS, FARTHEST_M = 200, 5_000, 50_000.0
+MOST_OUTLINES = 200
+MOST_POINTS = 5_000
+FARTHEST_M = 50_000.0
 _CIRCLE_SIDES = 32
-_TYPICAL_CELLS, _SMALLEST_CELL_M = 128 * 128, 2.0
+_TYPICAL_CELLS = 128 * 128
+_SMALLEST_CELL_M = 2.0
 _THINNEST_M = 0.05  # the least margin, so that a line is an obstacle too
 
 
@@ -80,7 +83,8 @@ def fenced_area(outlines: Sequence[Outline], settings: SiteSettings, datum: Datu
     datum = datum or take_off
     home_m = (0.0, 0.0) if take_off == datum else tuple(datum.to_metres(take_off.latitude, take_off.longitude).tolist())
     shapes = [(o, o.in_metres(datum)) for o in outlines if not o.is_marker]
-    fence, no_fly = _fence(shapes), [drawn for outline, drawn in shapes if outline.role is Role.NO_FLY]
+    fence = _fence(shapes)
+    no_fly = [drawn for outline, drawn in shapes if outline.role is Role.NO_FLY]
     margin_m = max(settings.margin_m, _THINNEST_M)
     region = fence.buffer(-margin_m, join_style="mitre").difference(_widened(no_fly, margin_m))
     free = fence.difference(shapely.union_all(no_fly))
@@ -95,7 +99,8 @@ def fenced_area(outlines: Sequence[Outline], settings: SiteSettings, datum: Datu
         raise RadiomapError("no part of the area to map can be reached from the take-off point")
     grid = _grid_over(wanted, settings.cell_m)
     east, north = grid.centres().T.reshape(2, *grid.shape)
-    blocked, weights = ~shapely.intersects_xy(free, east, north), np.zeros(grid.shape)
+    blocked = ~shapely.intersects_xy(free, east, north)
+    weights = np.zeros(grid.shape)
     for drawn, weight in sorted(areas, key=lambda area: -area[0].area):
         weights[shapely.intersects_xy(drawn, east, north) & ~blocked] = weight
     if not weights.any():
@@ -111,7 +116,8 @@ def _check_size(geometries: list[shapely.Geometry]) -> None:
         raise RadiomapError(f"a site is limited to {MOST_OUTLINES} shapes and {MOST_POINTS:,} points: simplify it")
     lines = [*shapely.get_rings(parts), *(part for part in parts if part.geom_type.startswith("Line"))]
     edges = [shapely.LineString(ends) for line in lines for ends in pairwise(line.coords)]
-    tree, meetings = shapely.STRtree(edges), 0
+    tree = shapely.STRtree(edges)
+    meetings = 0
     for edge in edges:
         meetings += len(tree.query(edge, "crosses"))
         if meetings > 2 * MOST_POINTS:
@@ -157,5 +163,6 @@ def _grid_over(area: shapely.Geometry, cell_m: float) -> Grid:
     size_m = corners[1] - corners[0]
     typical_m = float(np.ceil(10 * np.sqrt(size_m.prod() / _TYPICAL_CELLS)) / 10)
     cell_m = max(cell_m or max(typical_m, _SMALLEST_CELL_M), _THINNEST_M)
-    first, last = np.floor(corners[0] / cell_m), np.ceil(corners[1] / cell_m)
+    first = np.floor(corners[0] / cell_m)
+    last = np.ceil(corners[1] / cell_m)
     return Grid(tuple((last - first)[::-1]), (cell_m, cell_m), tuple(first * cell_m))

@@ -53,7 +53,8 @@ class Grid:
 
     def contains(self, xy_m: ArrayLike) -> Bools:
         """Whether each point is on the map, its border included. NaN is not."""
-        xy, bounds = np.asarray(xy_m, float), self.bounds_m
+        xy = np.asarray(xy_m, float)
+        bounds = self.bounds_m
         return np.asarray(((xy >= bounds[:2]) & (xy <= bounds[2:])).all(-1))
 
     def cells(self, xy_m: ArrayLike) -> Ints:

@@ -23,14 +23,16 @@ def points_at(points_m: Floats, along_m: ArrayLike) -> Floats:
 
 def stretch(points_m: Floats, start_m: float, end_m: float = np.inf) -> Floats:
     """The part of the path between two distances along it."""
-    corners_m, (first, last) = distances_m(points_m), points_at(points_m, [start_m, end_m])
+    corners_m = distances_m(points_m)
+    (first, last) = points_at(points_m, [start_m, end_m])
     between = (corners_m > start_m + 1e-6) & (corners_m < min(end_m, corners_m[-1]) - 1e-6)
     return np.vstack([first, points_m[between], last])
 
 
 def locate(points_m: Floats, xy_m: Floats, expected_m: float) -> float:
     """How far along the path a point lies. Where the path passes it twice, the expected distance decides."""
-    steps, corners_m = np.diff(points_m, axis=0), distances_m(points_m)
+    steps = np.diff(points_m, axis=0)
+    corners_m = distances_m(points_m)
     lengths_m = np.diff(corners_m)
     into_m = ((xy_m - points_m[:-1]) * steps).sum(1) / np.maximum(lengths_m, 1e-9)
     along_m = corners_m[:-1] + np.clip(into_m, 0, lengths_m)

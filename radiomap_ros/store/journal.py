@@ -175,7 +175,8 @@ class Journal:
         if not site.same_as(self.site):
             raise RadiomapError(f"{self.path} is the journal of another site: choose a new run folder")
         if self.damaged and self.path:
-            repair, self._db = self._db, self._set_aside(self.path)
+            repair = self._db
+            self._db = self._set_aside(self.path)
             repair.backup(self._db)
         self._write_ahead()
         if self.version < schema.VERSION:

@@ -35,7 +35,8 @@ class Lookahead:
     """A planner for a real vehicle: it plans from the end of the present route, within the area of this flight."""
 
     def __init__(self, area: FlightArea, settings: Settings) -> None:
-        self._site, self._settings = area.site, settings
+        self._site = area.site
+        self._settings = settings
         self._areas = FlightAreas(area, settings)
         self._flight: tuple = ()
         self._planner: Planner | None = None

@@ -16,7 +16,7 @@ from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.belief.answers import Answers, answer
 from radiomap_ros.belief.channel import Posterior
 from radiomap_ros.belief.factors import Noise
-from radiomap_ros.errors import RadiomapError
+from radiomap_ros.errors import RadiomapError, RadiomapWarning
 from radiomap_ros.power import total_dbm
 from radiomap_ros.site.site import Site
 from radiomap_ros.store.journal import Journal
@@ -176,7 +176,7 @@ class RadioMap:
         kinds = [only] if isinstance(only, str) else only
         exported = export(self, Path(out), chosen, kinds, as_datum(origin), altitude_m)
         for omission in exported.omissions:
-            warnings.warn(with_argument_names(omission), stacklevel=3)
+            warnings.warn(with_argument_names(omission), RadiomapWarning, stacklevel=3)
         return exported.files
 
 

@@ -35,6 +35,7 @@ class Refresher:
 
     def wait(self) -> None:
         """For the refresh under way. The estimator is then free for this thread."""
-        job, self._job = self._job, None
+        job = self._job
+        self._job = None
         if job:
             self._survey.install(job.result())

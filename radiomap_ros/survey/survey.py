@@ -1,5 +1,6 @@
 """One survey: its journal, its settings and its belief. The nodes, `simulate` and `map` each hold one."""
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,14 +12,14 @@ from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.channel import Channel
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors
-from radiomap_ros.errors import RadiomapError
+from radiomap_ros.errors import RadiomapError, RadiomapWarning
 from radiomap_ros.estimation.correction.layer import CorrectedLayer
 from radiomap_ros.estimation.estimator import Estimator
 from radiomap_ros.estimation.priors import Prior, typical_channel
 from radiomap_ros.readings import LEVEL_LIMIT_DB, Readings
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.site import Site
-from radiomap_ros.store.journal import Journal
+from radiomap_ros.store.journal import DAMAGED, Journal
 from radiomap_ros.store.run_folder import JOURNAL, Correction, StoredMap
 
 _MODEL_SECTIONS = ("model", "correction")  # of the settings: the journal keeps these
@@ -56,6 +57,8 @@ class Survey:
     def reopen(cls, folder: Path) -> "Survey":
         """To read, with the model that it was made with. Factors that are missing or damaged are rebuilt."""
         journal = Journal(folder / JOURNAL)
+        if journal.damaged:
+            warnings.warn(f"{folder}: {DAMAGED}", RadiomapWarning, stacklevel=2)
         notes = {section: journal.note(section, {}) for section in _MODEL_SECTIONS}
         changes = {f"{section}.{key}": value for section, note in notes.items() for key, value in note.items()}
         survey = cls(journal, Settings().changed(changes))

@@ -35,7 +35,9 @@ class Autopilot:
     def __init__(
         self, site: Site, settings: VehicleSettings, write: Callable[[bytes], None], fault: Callable[[str], None]
     ) -> None:
-        self._site, self._settings, self._fault = site, settings, fault
+        self._site = site
+        self._settings = settings
+        self._fault = fault
         self._mavlink = mavlink.MAVLink(SimpleNamespace(write=write), srcComponent=COMPONENT)
         self._mavlink.robust_parsing = True
         self.clock = Clock()
@@ -71,7 +73,8 @@ class Autopilot:
         telemetry = self.reports.telemetry(host_s)
         if telemetry.time_s >= self._beat_s + 1:
             self._beat_s = telemetry.time_s
-            kind, state = mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_STATE_ACTIVE
+            kind = mavlink.MAV_TYPE_ONBOARD_CONTROLLER
+            state = mavlink.MAV_STATE_ACTIVE
             self._mavlink.heartbeat_send(kind, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, state)
         reports = self.reports
         if reports.firmware:

@@ -32,7 +32,8 @@ class Battery:
     """
 
     def __init__(self, settings: VehicleSettings, envelope: Envelope) -> None:
-        self._settings, self._envelope = settings, envelope
+        self._settings = settings
+        self._envelope = envelope
         self.tethered = not settings.range_m
         self.packs = Packs(settings.battery_stale_s)
         cruising = settings.speed_mps / settings.range_m if settings.range_m else 0.0  # charge a second

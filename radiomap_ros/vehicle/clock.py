@@ -22,7 +22,8 @@ class Clock:
         if rebooted or uptime_s > self.uptime_s:
             passed_s = uptime_s - self.uptime_s if self.uptime_s else 0.0
             self._stamped_s += max(passed_s, self.silence_s)
-            self.uptime_s, self._host_s = uptime_s, host_s
+            self.uptime_s = uptime_s
+            self._host_s = host_s
             self.silence_s = 0.0
         return rebooted
 

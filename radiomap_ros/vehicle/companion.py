@@ -11,7 +11,8 @@ from radiomap_ros.vehicle.follower import Follower
 from radiomap_ros.vehicle.orders import Mode
 from radiomap_ros.vehicle.telemetry import Telemetry
 
-_SHORTEST_STEP_S, _LONGEST_STEP_S = 0.04, 0.12
+_SHORTEST_STEP_S = 0.04
+_LONGEST_STEP_S = 0.12
 _SETTLED_S = 0.8  # a state is announced once it has lasted this long
 _REMINDER_S = 30.0
 
@@ -37,7 +38,8 @@ class Companion:
 
     def tick(self, host_s: float) -> bool:
         """A step follows each position, and steps go on without them. Returns whether it took one."""
-        autopilot, follower = self.autopilot, self.follower
+        autopilot = self.autopilot
+        follower = self.follower
         autopilot.clock.tick(host_s)
         if autopilot.clock.time_s < self.now.time_s + (_SHORTEST_STEP_S if self._moved else _LONGEST_STEP_S):
             return False

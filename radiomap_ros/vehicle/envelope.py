@@ -10,7 +10,8 @@ from radiomap_ros.vehicle.telemetry import Telemetry
 _WINDOW_S = 0.5
 _WIND_MEMORY_S = 15.0
 _DRAG_MEMORY_S = 300.0
-_TYPICAL_DRAG_PER_S, _TYPICAL_WEIGHT = 0.3, 5.0  # the prior, and its worth in (m/s)² s
+_TYPICAL_DRAG_PER_S = 0.3  # the prior
+_TYPICAL_WEIGHT = 5.0  # its worth, in (m/s)² s
 _DRAG_PER_S = (0.05, 1.5)
 _SPARE_MPS2 = 0.4  # of thrust, left for corrections while cruising
 _LEAST_PICKUP_MPS2 = 0.45  # more than that, so that a vehicle with thrust to spare comes to show it

@@ -33,8 +33,10 @@ class FenceReader:
     def __init__(
         self, sender: mavlink.MAVLink, target: tuple[int, int], firmware: Firmware, warn: Callable[[str], None]
     ) -> None:
-        self._sender, self._target = sender, target
-        self._firmware, self._warn = firmware, warn
+        self._sender = sender
+        self._target = target
+        self._firmware = firmware
+        self._warn = warn
         self._read_while = (False, False)
         self.restart()
 
@@ -73,7 +75,8 @@ class _Download:
     """It is `done` once all has come, or once the autopilot has left five requests unanswered."""
 
     def __init__(self, sender: mavlink.MAVLink, target: tuple[int, int], names: Sequence[str]) -> None:
-        self._sender, self._target = sender, target
+        self._sender = sender
+        self._target = target
         self._names = names
         self.parameters: dict[str, float] = {}
         self._count: int | None = None
@@ -123,7 +126,8 @@ class _Download:
 
     def stored(self) -> Geofence:
         """The shapes that came, whether or not the autopilot enforces them."""
-        outlines, corners = [], []
+        outlines = []
+        corners = []
         for item in self._items:
             corner = (item.y / 1e7, item.x / 1e7)
             if item.command in _CIRCLES:

@@ -9,7 +9,10 @@ from radiomap_ros.vehicle.geofence import Geofence
 
 _ARDUPILOT_GUIDED = 4
 _PX4_OFFBOARD = 6
-_CEILING, _CIRCLE, _OUTLINES = 1, 2, 4  # the bits of ArduPilot's FENCE_TYPE
+# The bits of ArduPilot's FENCE_TYPE
+_CEILING = 1
+_CIRCLE = 2
+_OUTLINES = 4
 _COPTERS = {
     mavlink.MAV_TYPE_QUADROTOR,
     mavlink.MAV_TYPE_COAXIAL,

@@ -44,7 +44,8 @@ class Follower:
     """It needs the planner only for surveying. It finds its own way back from the margin, and its own way home."""
 
     def __init__(self, area: FlightArea, settings: Settings) -> None:
-        self._site, self._settings = area.site, settings.vehicle
+        self._site = area.site
+        self._settings = settings.vehicle
         self.envelope = Envelope(settings.vehicle)
         self._sortie = Sortie()
         self._guidance = Guidance(settings.vehicle, self.envelope, area)
@@ -121,7 +122,8 @@ class Follower:
 
     def step(self, now: Telemetry) -> Setpoint | None:
         """None leaves the vehicle to its pilot."""
-        before, self._now = self._now, now
+        before = self._now
+        self._now = now
         self._observe(before, now)
         elapsed_s = min(now.time_s - before.time_s, _LONGEST_STEP_S)
         guidance = self._guidance
@@ -178,7 +180,8 @@ class Follower:
         return next((hold for barred, hold in bars if barred), None)
 
     def _fly(self, now: Telemetry, elapsed_s: float) -> Setpoint:
-        area, trajectory = self.homing.area, self.trajectory
+        area = self.homing.area
+        trajectory = self.trajectory
         assert area
         hold = self._extend_path(area, now)
         away = self.homing.way_m > _NEAR_HOME_M
@@ -222,7 +225,8 @@ class Follower:
 
     def _take_route(self, area: FlightArea, now: Telemetry) -> Hold | None:
         """As late as flying on allows, so that the newest is taken."""
-        trajectory, flying = self.trajectory, self.routes.flying
+        trajectory = self.trajectory
+        flying = self.routes.flying
         if trajectory.ended or (self._guidance.needs_more and not (flying and flying.halts)):
             route = self.routes.take(trajectory.end_m, area, now.time_s)
             if isinstance(route, Route):

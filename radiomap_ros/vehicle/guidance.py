@@ -14,8 +14,10 @@ from radiomap_ros.vehicle.turns import Limits
 
 DESCENT_SHARE = 0.6  # of the climb rate
 _SLACK_SHARE = 0.15  # of the margin, by which corners may be cut; the rest is for the vehicle's own errors
-_MOST_CUT_M, _MOST_CUT_CELLS = 8.0, 2.5  # by which a corner is missed
-_TAKE_UP_S, _TAKE_UP_CUTS = 1.0, 3.0
+_MOST_CUT_M = 8.0
+_MOST_CUT_CELLS = 2.5  # by which a corner is missed
+_TAKE_UP_S = 1.0
+_TAKE_UP_CUTS = 3.0
 _SMOOTHING_S = 0.4
 _CLIMB_MPS2 = 1.0
 _POSITION_GAIN = 0.5  # a second
@@ -23,7 +25,9 @@ _AT_REST_MPS = 0.5
 _STILL_MPS = 0.01
 _STALL_S = 6.0
 # In units of `vehicle.tolerance_m`: the error at which the setpoint starts to slow, stops, and is given up.
-_SLOWS, _STOPS, _ASTRAY = 0.4, 1.25, 2.5
+_SLOWS = 0.4
+_STOPS = 1.25
+_ASTRAY = 2.5
 _LEAD_S = 0.3  # of flight, by which a vehicle may run ahead of the last setpoint
 
 
@@ -49,13 +53,15 @@ class Guidance:
     """Until it is `anchored` on a vehicle at rest, it has no setpoint of its own."""
 
     def __init__(self, settings: VehicleSettings, envelope: Envelope, area: FlightArea) -> None:
-        self._settings, self._envelope = settings, envelope
+        self._settings = settings
+        self._envelope = envelope
         self._cut_m = min(_MOST_CUT_M, _MOST_CUT_CELLS * min(area.site.grid.cell_m))
         self.trajectory = Trajectory(complex(*area.home_m), 0.0)
         self.anchored = False
         self.setpoint = Setpoint()
         self._height_m = self._climb_mps = self._stalled_s = 0.0
-        self._level, self._vertical = Smoothed(), Smoothed()
+        self._level = Smoothed()
+        self._vertical = Smoothed()
         self._room: tuple[FlightArea, Airspace] | None = None
 
     @property
@@ -86,7 +92,8 @@ class Guidance:
         self.setpoint = Setpoint(now.position_m, height_m=now.height_m, heading_rad=now.heading_rad)
         self._height_m = now.height_m
         self._climb_mps = self._stalled_s = 0.0
-        self._level, self._vertical = Smoothed(), Smoothed()
+        self._level = Smoothed()
+        self._vertical = Smoothed()
         self.anchored = True
         return True
 

@@ -21,7 +21,9 @@ _SETTLING_S = 3.0  # at the turn for home, and again on arrival
 
 class Homing:
     def __init__(self, area: FlightArea, settings: Settings, battery: Battery) -> None:
-        self._site, self._settings, self._battery = area.site, settings.vehicle, battery
+        self._site = area.site
+        self._settings = settings.vehicle
+        self._battery = battery
         self._datum = datum_of(area.site)
         self._areas = FlightAreas(area, settings)
         self.area: FlightArea | None = self._areas.planned  # None if the autopilot's fence leaves no room

@@ -29,7 +29,8 @@ class Heard(NamedTuple):
 
 class Intake:
     def __init__(self, track: Track, settings: Settings) -> None:
-        self._track, self._settings = track, settings
+        self._track = track
+        self._settings = settings
         self._boot = self.batch_id = time.time_ns()
         self._numbered = 0
         self._unplaced: list[Heard] = []  # a heap, oldest first
@@ -65,7 +66,8 @@ class Intake:
 
     def place(self, now_s: float) -> int:
         """Position each reading that the track has passed. Returns how many fell in a jump or a dropout."""
-        lost, until_s = 0, max(self._track.latest_s, now_s - _PATIENCE_S)
+        lost = 0
+        until_s = max(self._track.latest_s, now_s - _PATIENCE_S)
         while self._unplaced and self._unplaced[0].time_s <= until_s:
             reading = heapq.heappop(self._unplaced)
             if (point_m := self._track.at(reading.time_s)) is None:
@@ -78,9 +80,11 @@ class Intake:
         """Make `batch` of what is positioned, unless the last one is unconfirmed."""
         if self.batch or not self._placed:
             return False
-        rows, self._placed = self._placed[:_MOST_IN_BATCH], self._placed[_MOST_IN_BATCH:]
+        rows = self._placed[:_MOST_IN_BATCH]
+        self._placed = self._placed[_MOST_IN_BATCH:]
         columns = dict(zip(("x", "y", "z", "heading_deg", *Heard._fields), zip(*rows, strict=True), strict=True))
-        self.batch, self.batch_id = Readings.of(**columns, vehicle=self._settings.vehicle.name), self.batch_id + 1
+        self.batch = Readings.of(**columns, vehicle=self._settings.vehicle.name)
+        self.batch_id = self.batch_id + 1
         return True
 
     def confirm(self, batch_id: int) -> None:

@@ -34,11 +34,14 @@ class Locator:
     """East and north come from the fix, and up from the height above the take-off point."""
 
     def __init__(self, site: Site, settings: VehicleSettings) -> None:
-        self._datum, self._settings = datum_of(site), settings
+        self._datum = datum_of(site)
+        self._settings = settings
         self._datum.to_degrees([0, 0])  # loads the projection now, and not between two setpoints
         self.track = Track(settings, _SETTLE_S)  # in the site's frame
         self.local = Track(settings, 0.0)  # in the autopilot's
-        self._height_m, self._offset_m, self._offset_s = math.nan, np.zeros(3), -math.inf
+        self._height_m = math.nan
+        self._offset_m = np.zeros(3)
+        self._offset_s = -math.inf
 
     def pose(self, time_s: float, local_m: Sequence[float]) -> None:
         jumps = self.local.jumps
@@ -59,10 +62,13 @@ class Locator:
 
     def state(self, now_s: float) -> tuple[Floats | None, Floats | None]:
         """The local position, and the local origin in the site's frame. Each is None unless it is fresh."""
-        both_s, stale_s = min(self.track.latest_s, self.local.latest_s), self._settings.pose_stale_s
-        site_m, local_m = self.track.at(both_s), self.local.at(both_s)
+        both_s = min(self.track.latest_s, self.local.latest_s)
+        stale_s = self._settings.pose_stale_s
+        site_m = self.track.at(both_s)
+        local_m = self.local.at(both_s)
         if site_m is not None and local_m is not None:
-            self._offset_m, self._offset_s = site_m - local_m, both_s
+            self._offset_m = site_m - local_m
+            self._offset_s = both_s
         if abs(now_s - self.local.latest_s) > stale_s:
             return None, None
         return self.local.at(self.local.latest_s), self._offset_m if abs(now_s - self._offset_s) <= stale_s else None

@@ -50,7 +50,8 @@ class Orders:
         if mode is Mode.RETURNING:
             self.send_home(Stop.USER)
         elif mode is not self.mode:
-            self.mode, self.stop = mode, None
+            self.mode = mode
+            self.stop = None
             self.started = True
 
     def send_home(self, stop: Stop) -> None:

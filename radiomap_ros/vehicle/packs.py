@@ -60,7 +60,8 @@ class Packs:
 
     def recall(self, memory: Mapping[str, Any]) -> None:
         for text, fields in memory.items():
-            number, earlier = int(text), _Known(**fields)
+            number = int(text)
+            earlier = _Known(**fields)
             if known := self._known.get(number):
                 self._known[number] = earlier.after(Pack(known.reported, known.volts))
             else:

@@ -35,7 +35,8 @@ class Reports:
     """MAVLink's frames are north, east and down. From here on, all is east, north and up."""
 
     def __init__(self, site: Site, settings: VehicleSettings, clock: Clock) -> None:
-        self._settings, self._clock = settings, clock
+        self._settings = settings
+        self._clock = clock
         self._datum = datum_of(site)
         self._locator = Locator(site, settings)
         self._newest = Telemetry()
@@ -87,7 +88,8 @@ class Reports:
 
     def take_fix(self) -> Fix | None:
         """The newest, if one has come since the last call."""
-        fix, self._fix = self._fix, None
+        fix = self._fix
+        self._fix = None
         return fix
 
     def _contact(self) -> Contact:
@@ -116,7 +118,8 @@ class Reports:
         self._has_fix = message.fix_type >= mavlink.GPS_FIX_TYPE_3D_FIX
 
     def _global_position(self, message: Any) -> None:
-        latitude, longitude = message.lat / 1e7, message.lon / 1e7
+        latitude = message.lat / 1e7
+        longitude = message.lon / 1e7
         if self._settings.positioning == "gps":
             if not self._has_fix:
                 raise RadiomapError("no GPS fix")

@@ -27,7 +27,8 @@ class Routes:
     def offer(self, ticket: int, route: Route, now_s: float) -> bool:
         """Returns whether the route continues the path, and so replaces the one on offer."""
         if ticket == self.ticket:
-            self._offered, self._offered_s = route, now_s
+            self._offered = route
+            self._offered_s = now_s
         return ticket == self.ticket
 
     def forget(self) -> None:

@@ -17,7 +17,8 @@ class Track:
     """After a jump, positions are rejected until they have been steady for `settle_s`."""
 
     def __init__(self, settings: VehicleSettings, settle_s: float) -> None:
-        self._settings, self._settle_s = settings, settle_s
+        self._settings = settings
+        self._settle_s = settle_s
         self._times: list[float] = []
         self._points: list[Sequence[float] | None] = []  # None where rejected
         self._last: Sequence[float] = ()
@@ -38,7 +39,8 @@ class Track:
             return
         reach_m = self._settings.jump_m + max(_FASTEST_MPS, 2 * self._settings.speed_mps) * elapsed_s
         if self._times and math.dist(point_m, self._last) > reach_m:
-            self.jumps, self._jumped_s = self.jumps + 1, time_s
+            self.jumps = self.jumps + 1
+            self._jumped_s = time_s
             self._forget(0 if self._settle_s else len(self._times))
         self._last = point_m
         self._times.append(time_s)
@@ -52,7 +54,9 @@ class Track:
         if later == len(self._times):
             return None
         earlier = later if self._times[later] == time_s else later - 1
-        first, second, gap_s = self._points[earlier], self._points[later], self._times[later] - self._times[earlier]
+        first = self._points[earlier]
+        second = self._points[later]
+        gap_s = self._times[later] - self._times[earlier]
         if earlier < 0 or first is None or second is None or gap_s > self._settings.pose_stale_s:
             return None
         share = (time_s - self._times[earlier]) / gap_s if gap_s else 0.0

@@ -118,6 +118,7 @@ class Trajectory:
             set_exit_speeds(pieces)
             into_m = self._into_m if first else 0.0
             if self.speed_mps <= pieces[0].allowed_mps(pieces[0].length_m - into_m) + 1e-6:
-                self._pieces, self._into_m = deque(pieces), into_m
+                self._pieces = deque(pieces)
+                self._into_m = into_m
                 return True
         return False

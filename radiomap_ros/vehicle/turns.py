@@ -15,7 +15,8 @@ from radiomap_ros.vehicle.plane import along, clipped, points, unit
 _CUT_SHARES = (1.0, 0.6, 0.35, 0.2)  # of the greatest cut, tried in turn until the airspace has room
 _TURNING_SHARE = 0.9  # of the acceleration; the rest is for changing speed in the turn
 _EASY_SHARE = 0.5  # an arc is made no wider than needs this share at full speed
-_CROWDED_CUTS, _DROPPED_CUTS = 2.0, 0.5  # in greatest cuts: how near another, and how slight, a corner is dropped
+_CROWDED_CUTS = 2.0  # in greatest cuts: a corner is dropped if it is this near another
+_DROPPED_CUTS = 0.5  # and this slight
 _LEFT_FOR_JUNCTION = 0.3  # of the last segment
 _TINY_M = 1e-3
 
@@ -66,7 +67,8 @@ def pieces_through(corners_m: list[complex], limits: Limits, halts: bool) -> lis
         straight = Piece(corners_m[k] + heading * reaches_m[k], heading, length_m, *limits[:2])
         pieces.append(straight)
         if halts:
-            straight.halts, straight.corner_m = True, corners_m[k + 1]
+            straight.halts = True
+            straight.corner_m = corners_m[k + 1]
         elif k + 1 < len(segments):
             pieces.append(_arc(corners_m[k + 1], heading, unit(segments[k + 1]), reaches_m[k + 1], limits))
     return pieces
@@ -128,7 +130,8 @@ def _reaches_m(corners_m: list[complex], limits: Limits) -> list[float]:
 
 def _reach_m(before_m: complex, corner_m: complex, after_m: complex, limits: Limits) -> float:
     """An arc that reaches t from a turn of θ has a radius of t / tan(θ/2), and misses the corner by t · tan(θ/4)."""
-    back, onward = unit(before_m - corner_m), unit(after_m - corner_m)
+    back = unit(before_m - corner_m)
+    onward = unit(after_m - corner_m)
     turn_rad = abs(cmath.phase(-onward / back))
     if turn_rad < 1e-6:
         return 0.0

@@ -39,7 +39,8 @@ class Scene(NamedTuple):
     masts: Floats  # [transmitter, 3]: east, north, and depth below the map
 
     def mirrored(self, symmetry: int) -> "Scene":
-        grid, masts = self.grid, self.masts.copy()
+        grid = self.grid
+        masts = self.masts.copy()
         maps: list[np.ndarray] = [self.free, self.rss_dbm, self.los]
         for axis in (0, 1):
             if symmetry >> axis & 1:
@@ -47,7 +48,8 @@ class Scene(NamedTuple):
                 masts[:, axis] = grid.bounds_m[axis] + grid.bounds_m[axis + 2] - masts[:, axis]
         if symmetry & 4:
             grid = replace(grid, shape=grid.shape[::-1], cell_m=grid.cell_m[::-1], origin_m=grid.origin_m[::-1])
-            maps, masts = [layer.swapaxes(-1, -2) for layer in maps], masts[:, [1, 0, 2]]
+            maps = [layer.swapaxes(-1, -2) for layer in maps]
+            masts = masts[:, [1, 0, 2]]
         free, rss_dbm, los = map(np.ascontiguousarray, maps)
         return Scene(grid, free, rss_dbm, los, masts)
 
@@ -57,14 +59,17 @@ class Surveys(Examples):
 
     def __init__(self, scenes: Sequence[Scene], rng: np.random.Generator, kriged: bool = False) -> None:
         super().__init__([(scene.rss_dbm, ~scene.free) for scene in scenes[:1]], rng)
-        self._scenes, self._kriged = scenes, kriged
+        self._scenes = scenes
+        self._kriged = kriged
 
     def examples(self, weights: str = "") -> Iterator[Example]:
         """One for each transmitter. `weights` are the generator's."""
         rng = self._rng
         for original in self._scenes:
             scene = original.mirrored(int(rng.integers(8)))
-            grid, generator, process = scene.grid, SiteGenerator(scene.free, weights), None
+            grid = scene.grid
+            generator = SiteGenerator(scene.free, weights)
+            process = None
             for rss_dbm, los, position in zip(*scene[2:], strict=True):
                 truth, evidence, noise = self._survey(rss_dbm, los, scene.free)
                 cells = evidence.cells
@@ -82,7 +87,8 @@ class Surveys(Examples):
                 yield Example(scaffold, prior, truth, scene.free, (2.0 * los - 1) * told)
 
     def _survey(self, rss_dbm: Floats, los: Bools, free: Bools) -> tuple[Floats, Evidence, Noise]:
-        rng, shape = self._rng, free.shape
+        rng = self._rng
+        shape = free.shape
         truth = np.maximum(rss_dbm, rng.uniform(-126, -114)) * rng.lognormal(0, 0.08)
         pattern = rng.choice(3, p=[0.72, 0.1, 0.18])
         noise_db = (2.0 if pattern == 2 else 0.5) * rng.lognormal(0, 0.2)
@@ -98,7 +104,8 @@ class Surveys(Examples):
         if rng.random() < 0.15:  # gaps, as where blocks are held out
             count *= self._smooth(shape, 8) > -0.7
         count.flat[rng.choice(np.flatnonzero(free), 3 * REFERENCES)] = 1
-        cells, evidence = np.repeat(np.arange(free.size), (count * free).astype(int).ravel()), Evidence.empty(free.size)
+        cells = np.repeat(np.arange(free.size), (count * free).astype(int).ravel())
+        evidence = Evidence.empty(free.size)
         sight = np.where(los.flat[cells], LOS_CLEAR, LOS_OBSTRUCTED) if rng.random() < 0.82 else LOS_UNKNOWN
         evidence.add(cells, truth.flat[cells] + rng.normal(0, noise_db, len(cells)), los=sight)
         return truth, evidence, Noise(noise_db**2 * rng.lognormal(0, 0.6))

@@ -19,7 +19,8 @@ def embed(network: Hgat, scaffold: Scaffold, xy_m: Floats, sight: Floats | float
     grid = scaffold.grid
     around_m = xy_m[:, None] + SPACING * STEPS[:, ::-1] * grid.cell_m
     distinct_m, index = np.unique(around_m.reshape(-1, 2).round(6), axis=0, return_inverse=True)
-    places, others = scaffold.place(xy_m), scaffold.place(distinct_m)
+    places = scaffold.place(xy_m)
+    others = scaffold.place(distinct_m)
     links = links_of(np.where(grid.contains(around_m), index.reshape(-1, 4), -1), places, others)
     return network.refine(_local(network, scaffold, others)[0], _local(network, scaffold, places, sight)[0], *links)
 
@@ -37,8 +38,11 @@ class Field:
     @torch.no_grad()
     def __init__(self, network: Hgat, scaffold: Scaffold, sight: Floats | float = 0.0) -> None:
         grid = scaffold.grid
-        self._network, self.scaffold, self._neighbours = network, scaffold, lattice(grid.shape, SPACING)
-        self._places, self._sight = scaffold.place(grid.centres()), np.broadcast_to(sight, grid.shape).ravel()
+        self._network = network
+        self.scaffold = scaffold
+        self._neighbours = lattice(grid.shape, SPACING)
+        self._places = scaffold.place(grid.centres())
+        self._sight = np.broadcast_to(sight, grid.shape).ravel()
         self._probes = probes_of(scaffold, self._places)
         self._local, self._reach = _local(network, scaffold, self._places, self._sight)
         self.embedding = self._local._replace(state=self._refined(np.arange(grid.size)))
@@ -47,7 +51,8 @@ class Field:
     def update(self, scaffold: Scaffold) -> int:
         """Move to a later scaffold about the same mast, and say how many cells had to be embedded anew."""
         touched = scaffold.touched(self.scaffold, self._places, self._reach)
-        self.scaffold, cells = scaffold, np.flatnonzero(touched)
+        self.scaffold = scaffold
+        cells = np.flatnonzero(touched)
         if len(cells):
             fresh, self._reach[cells] = _local(self._network, scaffold, self._places[cells], self._sight[cells])
             for kept, new in zip(self._local, fresh, strict=True):
@@ -81,7 +86,8 @@ class Field:
 def _local(
     network: Hgat, scaffold: Scaffold, places: np.ndarray, sight: Floats | float = 0.0
 ) -> tuple[Embedding, Floats]:
-    (chosen, reach), sight = scaffold.choose(places), np.broadcast_to(sight, len(places))
+    (chosen, reach) = scaffold.choose(places)
+    sight = np.broadcast_to(sight, len(places))
     chunks = (slice(first, first + _CHUNK) for first in range(0, len(places), _CHUNK))
     parts = [network.local_stage(references_of(scaffold, places[some], chosen[some], sight[some])) for some in chunks]
     return Embedding(*map(torch.cat, zip(*parts, strict=True))), reach

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 FEWEST_CELLS = 120
 _MOST_CELLS_IN_ALL = 2**20  # over all transmitters: each keeps about a kilobyte
 _RECHECK_GROWTH = 1.5
-_REACH_CELLS, _CROWDED = 8, 0.3
+_REACH_CELLS = 8
+_CROWDED = 0.3
 
 
 @dataclass
@@ -66,7 +67,8 @@ class CorrectedLayer:
         """The corrected `[channel, row, column]`, from the channels' posterior means."""
         corrected = np.array(mean_dbm, float)
         for (name, channel), mean in zip(channels.items(), corrected, strict=True):
-            state, cells = self._states.get(name), len(channel.evidence.cells)
+            state = self._states.get(name)
+            cells = len(channel.evidence.cells)
             if not state or not state.cells <= cells <= _RECHECK_GROWTH * state.cells:
                 state = self._states[name] = self._checked(name, channel.evidence, len(channels))
             if state.share:
@@ -109,7 +111,8 @@ class CorrectedLayer:
     def _mast(self, name: str, evidence: Evidence) -> Mast:
         if name not in self._masts_m:
             return locate(self._site.grid.centres(evidence.cells), evidence.level_dbm(evidence.cells))
-        (east_m, north_m, up_m), altitude_m = self._masts_m[name], self._site.altitude_m
+        (east_m, north_m, up_m) = self._masts_m[name]
+        altitude_m = self._site.altitude_m
         return Mast(east_m, north_m, 0.0 if altitude_m is None else altitude_m - up_m, given=True)
 
     def _field(self, state: _State, channel: Channel) -> "Field":

@@ -7,7 +7,8 @@ from scipy.spatial import KDTree
 
 from radiomap_ros.arrays import Floats
 
-_MOST_READINGS, _NEIGHBOURS = 1000, 24
+_MOST_READINGS = 1000
+_NEIGHBOURS = 24
 _SEARCHES = ((0.7, 15), (0.1, 7), (0.03, 7), (0.008, 5))  # reach in sides of the surveyed area, and candidates across
 
 
@@ -24,12 +25,16 @@ def locate(xy_m: Floats, levels: Floats) -> Mast:
     A beam's strongest readings lie far from its mast, so their centroid will not do.
     """
     kept = np.random.default_rng(0).permutation(len(xy_m))[:_MOST_READINGS]
-    xy_m, levels = xy_m[kept], levels[kept].astype(np.float32)
-    middle_m, side_m = (xy_m.min(0) + xy_m.max(0)) / 2, np.ptp(xy_m, axis=0).max()
+    xy_m = xy_m[kept]
+    levels = levels[kept].astype(np.float32)
+    middle_m = (xy_m.min(0) + xy_m.max(0)) / 2
+    side_m = np.ptp(xy_m, axis=0).max()
     points = ((xy_m - middle_m) @ [1, 1j] / side_m).astype(np.complex64)
     others = KDTree(xy_m).query(xy_m, range(2, _NEIGHBOURS + 2))[1].T
-    steps, changes = points[others] - points, levels[others] - levels
-    halfway, least = points + steps / 2, 0.03 * abs(steps) ** 2
+    steps = points[others] - points
+    changes = levels[others] - levels
+    halfway = points + steps / 2
+    least = 0.03 * abs(steps) ** 2
 
     def misfit(centre: complex) -> float:
         rays = halfway - np.complex64(centre)

@@ -12,7 +12,8 @@ from torch_geometric.utils import softmax
 from radiomap_ros.estimation.correction.references import CONTENT, CONTEXT, GEOMETRY, VARIATION, References
 from radiomap_ros.estimation.correction.screening import KERNELS
 
-_HEADS, _KNOTS = 4, 8
+_HEADS = 4
+_KNOTS = 8
 _OPINIONS = len(KERNELS) + _HEADS
 
 
@@ -37,7 +38,8 @@ class Relation(nn.Module):
         distance, bearing = pairs.unbind(-1)
         places = torch.stack([distance / (1 + distance) * (_KNOTS - 1), bearing * (_KNOTS / math.tau) % _KNOTS], -1)
         low = places.floor()
-        index, part = low.long()[..., None] % _KNOTS, (places - low)[..., None]
+        index = low.long()[..., None] % _KNOTS
+        part = (places - low)[..., None]
         shares = places.new_zeros(*places.shape, _KNOTS).scatter_(-1, index, 1 - part)
         return self.codebooks(shares.scatter_(-1, (index + 1) % _KNOTS, part).flatten(-3))
 
@@ -45,7 +47,9 @@ class Relation(nn.Module):
 class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.up, self.down = nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.up = nn.Linear(width, 2 * width)
+        self.down = nn.Linear(width, width)
 
     def forward(self, state: Tensor) -> Tensor:
         value, gate = self.up(self.norm(state)).chunk(2, -1)
@@ -58,17 +62,26 @@ class LocalStage(nn.Module):
     def __init__(self, page: int, width: int) -> None:
         super().__init__()
         half = page // 2
-        self.transmitter, self.context = nn.Linear(4, width), nn.Linear(CONTEXT, width)
-        self.position, self.level = nn.Linear(2, half), nn.Linear(CONTENT, half)
+        self.transmitter = nn.Linear(4, width)
+        self.context = nn.Linear(CONTEXT, width)
+        self.position = nn.Linear(2, half)
+        self.level = nn.Linear(CONTENT, half)
         self.reference = nn.Sequential(nn.Tanh(), nn.Linear(half, half))
-        self.relations, self.anchor = Relation(2, half), Relation(1, width)
-        self.geometry, self.agreement = nn.Linear(GEOMETRY, half), nn.Linear(9, half, bias=False)
-        self.centre, self.query = Block(width), nn.Linear(width, 2 * page)
-        self.mix, self.deepen = nn.Linear(page, page), nn.Linear(page, page)
-        self.score, self.message, self.out = nn.Linear(page, _HEADS), nn.Linear(page + _HEADS, width), Block(width)
+        self.relations = Relation(2, half)
+        self.anchor = Relation(1, width)
+        self.geometry = nn.Linear(GEOMETRY, half)
+        self.agreement = nn.Linear(9, half, bias=False)
+        self.centre = Block(width)
+        self.query = nn.Linear(width, 2 * page)
+        self.mix = nn.Linear(page, page)
+        self.deepen = nn.Linear(page, page)
+        self.score = nn.Linear(page, _HEADS)
+        self.message = nn.Linear(page + _HEADS, width)
+        self.out = Block(width)
 
     def forward(self, references: References) -> Embedding:
-        content, context = _squashed(references.content), _squashed(references.context)
+        content = _squashed(references.content)
+        context = _squashed(references.context)
         target = self.transmitter(references.mast) + self.anchor(references.anchor[:, None])
         centre = self.centre(target + self.context(context))  # eq. 16
         reference = self.reference(self.position(references.offset) + self.level(content))  # eq. 18
@@ -91,8 +104,10 @@ class GlobalStage(MessagePassing):
 
     def __init__(self, width: int, message: int) -> None:
         super().__init__(aggr="sum")
-        self.relation, self.step = Relation(1, 2 * message), nn.Linear(2, 2 * message)
-        self.centre, self.neighbour = nn.Linear(width, message), nn.Linear(width, 2 * message)
+        self.relation = Relation(1, 2 * message)
+        self.step = nn.Linear(2, 2 * message)
+        self.centre = nn.Linear(width, message)
+        self.neighbour = nn.Linear(width, 2 * message)
         self.score = nn.Linear(message, 1)
 
     def forward(self, others: Embedding, own: Embedding, links: Tensor, relations: Tensor) -> Tensor:
@@ -131,7 +146,8 @@ class Hgat(nn.Module):
         """`page` is the width of one reference's embedding, under the name that weights files store."""
         super().__init__()
         self.arguments = {"page": page, "width": width, "message": message}
-        self.local_stage, self.global_stage = LocalStage(page, width), GlobalStage(width, message)
+        self.local_stage = LocalStage(page, width)
+        self.global_stage = GlobalStage(width, message)
         self.direct_head = Head(width + message, width, _OPINIONS)
         self.residual_head = Head(width + message + VARIATION, width, _OPINIONS)
         self.gate_head = nn.Sequential(nn.Linear(VARIATION + 3, 32), nn.SiLU(), nn.Linear(32, 1))

@@ -13,7 +13,9 @@ from radiomap_ros.estimation.correction.training import fit_gate, train
 from radiomap_ros.estimation.weights import load_weights, save_weights
 
 STEPS = 8000
-_CHECKPOINT_STEPS, _STEPS_PER_ROUND, _EXAMS = 1000, 3000, 12
+_CHECKPOINT_STEPS = 1000
+_STEPS_PER_ROUND = 3000
+_EXAMS = 12
 
 
 def pretrain(

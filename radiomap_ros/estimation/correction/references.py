@@ -15,7 +15,9 @@ from radiomap_ros.estimation.correction.scaffold import NEAREST, Scaffold
 from radiomap_ros.estimation.correction.screening import KERNELS, screen
 
 _K = len(KERNELS)
-CONTENT, GEOMETRY, CONTEXT = 3 + _K, 6 + _K, 2 + 5 * _K
+CONTENT = 3 + _K
+GEOMETRY = 6 + _K
+CONTEXT = 2 + 5 * _K
 # Where the prior is read about a target, in cells: real is outward along the ray.
 _PROBES = np.array([1, -1, 1j, -1j, 2.5, -2.5, 2.5j, -2.5j, 5, -5, 5j, -5j, 9, -9, 15, -15, 24, -24])
 VARIATION = len(_PROBES) + 1
@@ -38,17 +40,23 @@ class References(NamedTuple):
 
 def references_of(scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: Floats | float = 0.0) -> References:
     """`chosen` is from `Scaffold.choose`, and `sight` is the targets' own."""
-    targets, ranges = places.astype(np.complex64)[:, None], abs(places).astype(np.float32)[:, None]
+    targets = places.astype(np.complex64)[:, None]
+    ranges = abs(places).astype(np.float32)[:, None]
     turned = scaffold.places.astype(np.complex64)[chosen] * (targets.conj() / ranges)  # the target's ray is real
     level, variance, seen = (
         a.astype(np.float32)[chosen] for a in (scaffold.level_dbm, scaffold.variance, scaffold.sight)
     )
-    x, y, far = turned.real - ranges, turned.imag, abs(turned)
-    bearing, outward = np.arctan2(y, turned.real), np.log((far + 3) / (ranges + 3))
-    along, across = outward * (ranges + 3), bearing * np.minimum(ranges + 1, 20 + ranges / 2)
+    x = turned.real - ranges
+    y = turned.imag
+    far = abs(turned)
+    bearing = np.arctan2(y, turned.real)
+    outward = np.log((far + 3) / (ranges + 3))
+    along = outward * (ranges + 3)
+    across = bearing * np.minimum(ranges + 1, 20 + ranges / 2)
     typical = level[:, :NEAREST].mean(1, keepdims=True)
     each, whole = screen(np.stack([x, y, along, across, seen, 0.002 + variance / 150, level - typical], -1))
-    weights, errors = each[:, :, 0], each[:, :, 1]
+    weights = each[:, :, 0]
+    errors = each[:, :, 1]
     estimates = ((level - typical)[:, None] @ weights)[:, 0] + typical
     base = estimates[:, :2].mean(1, keepdims=True)
     scale = 0.5 + np.sqrt((errors[:, :NEAREST, 0] ** 2).mean(1, keepdims=True))
@@ -60,7 +68,8 @@ def references_of(scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: F
     fits = np.log(whole[:, 1] / scale**2 + 0.01) + whole[:, 2]
     context = [(estimates - base) / scale, (seen[:, None] @ weights)[:, 0], np.log(whole[:, 0]) / 2 + 1.5]
     context += [fits, 3 * (fits - fits[:, :1]), np.log(scale) - 1, sights]
-    depth, given = scaffold.mast.depth_m / scaffold.unit_m, np.full_like(ranges, scaffold.mast.given)
+    depth = scaffold.mast.depth_m / scaffold.unit_m
+    given = np.full_like(ranges, scaffold.mast.given)
     mast = [np.log(ranges + 1) - 3.5, 3 * np.arctan2(depth, ranges), 4 / (ranges + 2), given]
     return References(
         _tensor(content),
@@ -77,7 +86,8 @@ def probes_of(scaffold: Scaffold, places: np.ndarray) -> Tensor:
     """`[target, probe, 2]`: where to read the prior, the target itself first, with the map spanning −1 to 1."""
     west, south, east, north = scaffold.grid.bounds_m
     probes = (places[:, None] + np.r_[0, _PROBES] * (places / abs(places))[:, None] - 1e-3) * scaffold.unit_m
-    east_m, north_m = probes.real + scaffold.mast.east_m - west, probes.imag + scaffold.mast.north_m - south
+    east_m = probes.real + scaffold.mast.east_m - west
+    north_m = probes.imag + scaffold.mast.north_m - south
     return _tensor(np.stack([east_m / (east - west), north_m / (north - south)], -1) * 2 - 1)
 
 

@@ -11,7 +11,8 @@ from radiomap_ros.belief.factors import Noise
 from radiomap_ros.estimation.correction.mast import Mast
 from radiomap_ros.site.grid import Grid
 
-NEAREST, ON_RAY = 12, 12
+NEAREST = 12
+ON_RAY = 12
 REFERENCES = NEAREST + ON_RAY
 BUDGET = 8192
 Sampler = Literal["uniform", "random"]
@@ -35,9 +36,12 @@ class Scaffold:
     """A snapshot of at least `REFERENCES` references. A place is east + i · north of the mast, in cells' sides (R₀)."""
 
     def __init__(self, grid: Grid, evidence: Evidence, noise: Noise, mast: Mast, sampler: Sampler = "uniform") -> None:
-        self.grid, self.mast, self.unit_m = grid, mast, float(np.sqrt(np.prod(grid.cell_m)))
+        self.grid = grid
+        self.mast = mast
+        self.unit_m = float(np.sqrt(np.prod(grid.cell_m)))
         self.cells = cells = sample(grid, evidence.cells, BUDGET, sampler)
-        self.level_dbm, self.variance = evidence.level_dbm(cells), 1 / evidence.precision(noise, cells)
+        self.level_dbm = evidence.level_dbm(cells)
+        self.variance = 1 / evidence.precision(noise, cells)
         self.sight = np.sign(evidence.clear[cells] - evidence.obstructed[cells])  # 1 clear, −1 obstructed, 0 unknown
         self.floor_dbm = float(np.percentile(self.level_dbm, 0.5))
         # A nudge breaks the grid's ties in distance, the same way whatever else is measured.

@@ -44,9 +44,12 @@ def screen(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @_compiled
 def _screen(blocks: np.ndarray, kernels: np.ndarray, each: np.ndarray, whole: np.ndarray) -> None:
-    size, lanes = blocks.shape[1], blocks.shape[3]
-    parts, root = np.zeros((size, size, 4, lanes), _f), np.zeros((size, size, lanes), _f)
-    column, work = np.zeros((size, lanes), _f), np.zeros((size, lanes), _f)
+    size = blocks.shape[1]
+    lanes = blocks.shape[3]
+    parts = np.zeros((size, size, 4, lanes), _f)
+    root = np.zeros((size, size, lanes), _f)
+    column = np.zeros((size, lanes), _f)
+    work = np.zeros((size, lanes), _f)
     for block in range(len(blocks)):
         points = blocks[block]
         _correlate(points, parts)
@@ -64,13 +67,16 @@ def _correlate(points: np.ndarray, parts: np.ndarray) -> None:
     one = _f(1)
     for i in range(len(points)):
         for j in range(i + 1):
-            a, b, out = points[i], points[j], parts[i, j]
+            a = points[i]
+            b = points[j]
+            out = parts[i, j]
             for n in range(points.shape[2]):
                 ground = (a[0, n] - b[0, n]) ** 2 + (a[1, n] - b[1, n]) ** 2
                 out[0, n] = one / np.sqrt(one + ground * _f(1 / 40))
                 out[1, n] = one / (one + ground * _f(1 / 8)) ** 2
             for n in range(points.shape[2]):
-                along, across = (a[2, n] - b[2, n]) ** 2, (a[3, n] - b[3, n]) ** 2
+                along = (a[2, n] - b[2, n]) ** 2
+                across = (a[3, n] - b[3, n]) ** 2
                 out[2, n] = one / np.sqrt(one + across * _f(1 / 12) + along * _f(1 / 900))
                 out[3, n] = one / (one + np.sqrt(across * _f(1 / 25) + along * _f(1 / 10_000)))
 
@@ -78,7 +84,11 @@ def _correlate(points: np.ndarray, parts: np.ndarray) -> None:
 @_compiled
 def _covariances(points: np.ndarray, parts: np.ndarray, kernel: np.ndarray, i: int, column: np.ndarray) -> None:
     """Of point i with those up to it. A constant part stands for the unknown mean."""
-    round_, speckle, lobe, ray, edge = kernel[0], kernel[1], kernel[2], kernel[3], kernel[4]
+    round_ = kernel[0]
+    speckle = kernel[1]
+    lobe = kernel[2]
+    ray = kernel[3]
+    edge = kernel[4]
     for j in range(i + 1):
         part = parts[i, j]
         for n in range(column.shape[1]):
@@ -113,12 +123,11 @@ def _extend(root: np.ndarray, column: np.ndarray, i: int, work: np.ndarray) -> N
 
 @_compiled
 def _read(root: np.ndarray, points: np.ndarray, k: int, each: np.ndarray, whole: np.ndarray) -> None:
-    references, lanes = len(each), root.shape[2]
-    white, pull, precision = (
-        np.zeros((references, lanes), _f),
-        np.zeros((references, lanes), _f),
-        np.zeros((references, lanes), _f),
-    )
+    references = len(each)
+    lanes = root.shape[2]
+    white = np.zeros((references, lanes), _f)
+    pull = np.zeros((references, lanes), _f)
+    precision = np.zeros((references, lanes), _f)
     pivots = np.ones(lanes)
     for i in range(references):
         for m in range(i + 1):

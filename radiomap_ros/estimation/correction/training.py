@@ -16,9 +16,11 @@ from radiomap_ros.estimation.correction.network import Embedding, Hgat
 from radiomap_ros.estimation.correction.references import References, prior_at, probes_of, references_of
 
 RATE = 2e-3
-_SIDE, _PATCHES = 4, 48  # a batch holds patches of side × side targets, each a neighbour of the next
+_SIDE = 4  # of a square patch of targets, each a neighbour of the next
+_PATCHES = 48  # in a batch
 _EXAMPLES_MIXED = 48
-_DIRECT_WEIGHT, _NEGLIGIBLE_DB = 0.15, 1e-3
+_DIRECT_WEIGHT = 0.15
+_NEGLIGIBLE_DB = 1e-3
 
 
 class Batch(NamedTuple):
@@ -42,10 +44,8 @@ def batches(examples: Sequence[Example], rng: np.random.Generator) -> Iterator[B
         references, places, *rest = zip(
             *(_patches(examples[k], rng) for k in rng.choice(len(examples), _EXAMPLES_MIXED)), strict=True
         )
-        columns, all_places = (
-            [torch.cat(part) for part in (*zip(*references, strict=True), *rest)],
-            np.concatenate(places),
-        )
+        columns = [torch.cat(part) for part in (*zip(*references, strict=True), *rest)]
+        all_places = np.concatenate(places)
         for patches in rng.permutation(_EXAMPLES_MIXED * _PATCHES).reshape(-1, _PATCHES, 1):
             rows = (patches * _SIDE**2 + np.arange(_SIDE**2)).ravel()
             taken = [column.index_select(0, torch.as_tensor(rows)) for column in columns]
@@ -64,7 +64,8 @@ def train(network: Hgat, examples: Sequence[Example], steps: int, rate: float = 
     for step, batch in zip(range(done + 1, steps + 1), batches(examples, np.random.default_rng(done)), strict=False):
         with torch.autocast("cpu", torch.bfloat16, half):
             target = batch.embed(network)
-            direct, residual = network.direct_dbm(target), network.residual_db(target, batch.prior)
+            direct = network.direct_dbm(target)
+            residual = network.residual_db(target, batch.prior)
         errors = (batch.prior[:, 0] + residual - batch.truth_dbm) ** 2 + _DIRECT_WEIGHT * (
             direct - batch.truth_dbm
         ) ** 2
@@ -88,8 +89,10 @@ def fit_gate(network: Hgat, examples: Sequence[Example], count: int = 200) -> No
         drawn = islice(batches(examples, np.random.default_rng(0)), count)
         rows = [(network.residual_db(b.embed(network), b.prior), b.prior, b.truth_dbm, b.weight) for b in drawn]
     residual, prior, truth, weight = map(torch.cat, zip(*rows, strict=True))
-    best, weight = oracle_gate(truth - prior[:, 0], residual), weight * residual**2
-    optimiser, rng = torch.optim.Adam(network.gate_head.parameters(), 3e-3), np.random.default_rng(0)
+    best = oracle_gate(truth - prior[:, 0], residual)
+    weight = weight * residual**2
+    optimiser = torch.optim.Adam(network.gate_head.parameters(), 3e-3)
+    rng = np.random.default_rng(0)
     for _ in range(2 * count):
         some = torch.as_tensor(rng.integers(len(best), size=4096))
         losses = huber_loss(network.gate(residual[some], prior[some]), best[some], reduction="none", delta=0.1)
@@ -104,7 +107,8 @@ def _is_matrix(parameter: Tensor) -> bool:
 
 def _patches(example: Example, rng: np.random.Generator) -> Batch:
     """Drawn more often where the prior errs, and weighted to undo that."""
-    scaffold, grid = example.scaffold, example.scaffold.grid
+    scaffold = example.scaffold
+    grid = example.scaffold.grid
     squares = (example.truth_dbm - example.prior_dbm) ** 2 * example.scored
     typical = squares.sum() / example.scored.sum() + 0.25
     nearby = ndimage.uniform_filter(squares, _SIDE * SPACING).clip(0)

@@ -25,14 +25,19 @@ def solve(diagonal: Tensor, coupling: Tensor, pull: Tensor) -> tuple[Tensor, Ten
     links = (
         torch.diag_embed(north) + torch.diag_embed(north_east[..., :-1], 1) + torch.diag_embed(north_west[..., 1:], -1)
     )
-    rows, taken, carried = [], 0.0, 0.0
+    rows = []
+    taken = 0.0
+    carried = 0.0
     for block, link, target in zip(blocks, links.unbind(1), pull[..., None].unbind(1), strict=True):
         inverse = torch.linalg.inv_ex(block - taken).inverse
-        influence, partial = inverse @ link, inverse @ (target + carried)
-        taken, carried = link.mT @ influence, link.mT @ partial
+        influence = inverse @ link
+        partial = inverse @ (target + carried)
+        taken = link.mT @ influence
+        carried = link.mT @ partial
         rows.append((inverse, influence, partial))
     covariance, _, mean = rows.pop()
-    means, covariances = [mean], [covariance]
+    means = [mean]
+    covariances = [covariance]
     for inverse, influence, partial in reversed(rows):
         means.append(partial + influence @ means[-1])
         covariances.append(inverse + influence @ covariances[-1] @ influence.mT)

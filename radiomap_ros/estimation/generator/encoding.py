@@ -15,7 +15,9 @@ def encode(level_dbm: Tensor, precision: Tensor, free: Tensor) -> tuple[Tensor, 
     seen = (precision > 0).float()
     trust = precision / (precision + 0.25)
     typical = _mean(level_dbm, trust)
-    base, densities, details = typical.expand_as(level_dbm), [], []
+    base = typical.expand_as(level_dbm)
+    densities = []
+    details = []
     for scale in _SCALES:
         density, pull = _blur(torch.stack([trust, trust * (level_dbm - base)]), scale)
         details.append(pull / (density + 0.3))

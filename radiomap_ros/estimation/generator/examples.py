@@ -65,7 +65,8 @@ class Examples:
 
     def _scatter(self, roughness: Floats) -> Floats:
         """Random cells and, often, well-spaced ones that favour the rough places, as an active survey's do."""
-        rng, shape = self._rng, roughness.shape
+        rng = self._rng
+        shape = roughness.shape
         if rng.random() < 0.35:
             return (rng.random(shape) < self._log_uniform(0.003 if rng.random() < 0.3 else 0.025, 0.25)).astype(float)
         interest = (ndimage.gaussian_filter(roughness, 3) + 0.05) ** rng.uniform(0, 0.6)
@@ -76,8 +77,10 @@ class Examples:
 
     def _tracks(self, shape: Shape) -> Floats:
         """Contours of a tilted, warped surface: straight lanes at one extreme, a winding tour at the other."""
-        rng, (rows, columns) = self._rng, np.indices(shape)
-        count, passes = np.zeros(shape), rng.choice([1, 1, 2])
+        rng = self._rng
+        (rows, columns) = np.indices(shape)
+        count = np.zeros(shape)
+        passes = rng.choice([1, 1, 2])
         for _ in range(passes):
             angle = rng.choice([0, np.pi / 2, *rng.uniform(0, np.pi, 3)])
             bend = rng.choice([0, 0.3, 0.7, 1.0])

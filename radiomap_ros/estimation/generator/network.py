@@ -71,7 +71,9 @@ class Gather(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, reach: int = 1, stride: int = 1, gain: float = 1.0) -> None:
         super().__init__()
-        self.reach, self.stride, side = reach, stride, 2 * reach + 1
+        self.reach = reach
+        self.stride = stride
+        side = 2 * reach + 1
         self.matrix = nn.Parameter(torch.randn(outputs, side * side * inputs) * gain / (side * inputs**0.5))
         self.bias = nn.Parameter(torch.zeros(outputs))
 
@@ -86,7 +88,8 @@ class MessagePassing(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.message, self.update = Gather(width, width), Gather(width, width, gain=0.2)
+        self.message = Gather(width, width)
+        self.update = Gather(width, width, gain=0.2)
         self.gate = Gather(width, width)
 
     def forward(self, state: Tensor) -> Tensor:
@@ -120,7 +123,8 @@ def _factors(base: Tensor, outputs: Tensor) -> Generated:
     log_spread = 4 * torch.tanh(spread / 4)
     unit = torch.exp(-2 * log_spread)
     log_scale = _SCALE_RANGE * torch.tanh(outputs[:, 4:8])
-    inside, ratio = torch.zeros_like(log_scale[0]), torch.zeros_like(log_scale)
+    inside = torch.zeros_like(log_scale[0])
+    ratio = torch.zeros_like(log_scale)
     for k, step in enumerate(STEPS):
         tail, head = edge_ends(step)
         inside[k][tail] = 1

@@ -13,7 +13,8 @@ from radiomap_ros.estimation.generator.network import Generated
 
 _HUBER_DB = 8.0  # δ of eq. 41: wide, because maps are judged by their RMSE
 _NLL_WEIGHT = 0.5  # λ of eq. 43
-_WINDOW, _MARGIN = 28, 4  # the solves' window is pinned to m outside, so its margin is not scored
+_WINDOW = 28
+_MARGIN = 4  # the solves' window is pinned to m outside, so its margin is not scored
 
 
 class Example(NamedTuple):

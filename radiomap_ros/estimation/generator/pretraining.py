@@ -14,7 +14,8 @@ from radiomap_ros.estimation.weights import load_weights, save_weights
 
 STEPS = 16_000
 _BATCHES = [(4, (96, 96)), (4, (80, 112)), (8, (64, 64)), (2, (128, 128))]
-_RATE, _CHECKPOINT_STEPS = 8e-4, 500
+_RATE = 8e-4
+_CHECKPOINT_STEPS = 500
 
 
 def pretrain(
@@ -27,8 +28,10 @@ def pretrain(
     torch.set_flush_denormal(True)
     network, done = load_weights(Generator, out) if out.exists() else (Generator(), 0)
     average = AveragedModel(network.to(device), multi_avg_fn=get_ema_multi_avg_fn(0.99))
-    rng, held_out = np.random.default_rng(done), Examples(validation, np.random.default_rng(0))
-    examples, exam = Examples(train, rng), [batched([held_out.draw((128, 128))], device) for _ in range(32)]
+    rng = np.random.default_rng(done)
+    held_out = Examples(validation, np.random.default_rng(0))
+    examples = Examples(train, rng)
+    exam = [batched([held_out.draw((128, 128))], device) for _ in range(32)]
     matrices = [p for name, p in network.named_parameters() if name.endswith("matrix")]
     others = [p for name, p in network.named_parameters() if not name.endswith("matrix")]
     optimisers = [

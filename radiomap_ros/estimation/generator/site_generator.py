@@ -17,14 +17,16 @@ from radiomap_ros.estimation.holdout import EXAM, Holdout
 from radiomap_ros.estimation.weights import load_weights, shipped
 
 _CROP = 96
-_RATE_PRETRAINED, _RATE_UNTRAINED = 3e-5, 2e-3
+_RATE_PRETRAINED = 3e-5
+_RATE_UNTRAINED = 2e-3
 
 
 class SiteGenerator:
     """`weights` is a file, empty for the shipped ones, or `none` for the paper's untrained network."""
 
     def __init__(self, free: Bools, weights: str = "") -> None:
-        self._free, self._rng = free, np.random.default_rng(0)
+        self._free = free
+        self._rng = np.random.default_rng(0)
         self._rate = _RATE_UNTRAINED if weights == "none" else _RATE_PRETRAINED
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)

@@ -12,8 +12,10 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import Hints, Log, check_size
 from radiomap_ros.readings import Readings
 
-_READING, _BATCH = "radiomap_ros/msg/Reading", "radiomap_ros/msg/ReadingBatch"
-_FIX, _POSES = "sensor_msgs/msg/NavSatFix", ("geometry_msgs/msg/PoseStamped", "nav_msgs/msg/Odometry")
+_READING = "radiomap_ros/msg/Reading"
+_BATCH = "radiomap_ros/msg/ReadingBatch"
+_FIX = "sensor_msgs/msg/NavSatFix"
+_POSES = ("geometry_msgs/msg/PoseStamped", "nav_msgs/msg/Odometry")
 _MAVROS_TOPICS = ("global_position/global", "local_position/pose")
 _IDENTITY = ["source", "boot", "sequence"]
 
@@ -33,7 +35,9 @@ def read_bag(path: Path, hints: Hints) -> Log:
 
 class _Bag:
     def __init__(self, reader: AnyReader, name: str, part: str) -> None:
-        self.reader, self.name, self.part = reader, name, part
+        self.reader = reader
+        self.name = name
+        self.part = part
         self.types = {link.topic: link.msgtype for link in reader.connections if link.msgcount}
         if part and part not in self.types:
             raise RadiomapError(f"{name} has no topic {part}; it has {', '.join(self.types)}")
@@ -49,17 +53,20 @@ class _Bag:
                 for _, m in self._messages(batches)
             ]
             check_size(self.name, sum(map(len, parts)))
-            log.rows, log.columns["readings"] = pd.DataFrame(Readings.joined(parts).columns()), ", ".join(batches)
+            log.rows = pd.DataFrame(Readings.joined(parts).columns())
+            log.columns["readings"] = ", ".join(batches)
             log.drop("repeated", log.rows.duplicated(_IDENTITY))
             return log
         if raw:
-            log.rows, log.columns["level"] = self._readings(raw), ", ".join(raw)
+            log.rows = self._readings(raw)
+            log.columns["level"] = ", ".join(raw)
             log.drop("repeated", log.rows.duplicated(_IDENTITY) & (log.rows["boot"] != 0))
             log.rows = log.rows.drop(columns=_IDENTITY)
         if topics := fixes or poses:
             if len(topics) > 1 and len(topics := [t for t in topics if t.endswith(_MAVROS_TOPICS)]) != 1:
                 raise RadiomapError(f"{self.name} has positions on {', '.join(fixes or poses)}: choose with --part")
-            log.fixes, log.columns["position"] = self._fixes(topics) if fixes else self._poses(topics), topics[0]
+            log.fixes = self._fixes(topics) if fixes else self._poses(topics)
+            log.columns["position"] = topics[0]
         return log
 
     def _topics(self, types: Sequence[str]) -> list[str]:

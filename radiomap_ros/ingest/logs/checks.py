@@ -21,7 +21,8 @@ def impossible(levels: Floats) -> Bools:
     for marker in _MARKERS:
         if not (abs(others - marker) <= _MARKER_GAP_DB).any():
             possible &= levels != marker
-    negative, positive = others[others < 0], others[others > 0]
+    negative = others[others < 0]
+    positive = others[others > 0]
     if len(negative) and len(positive) and positive[0] - negative[-1] > _SIGN_GAP_DB:
         possible &= (levels < 0) if len(negative) >= len(positive) else (levels > 0)
     return ~possible

@@ -9,7 +9,8 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import Log
 from radiomap_ros.ingest.logs.times import DAY_S
 
-_LONGEST_GAP_S, _GAP_STEPS = 5.0, 3  # a gap between fixes is bridged if it is within either
+_LONGEST_GAP_S = 5.0
+_GAP_STEPS = 3  # a gap between fixes is bridged if it is within either
 _DATED_S = 1e8
 
 
@@ -17,7 +18,8 @@ def positions_at(log: Log, fixes: pd.DataFrame, offset_s: float = 0.0) -> pd.Dat
     """For each row of the log, the position interpolated at its time plus the offset; NaN in a gap or off the ends."""
     if "time_s" not in log.rows or not log.rows["time_s"].count():
         raise RadiomapError("; ".join([f"{log.name} needs a time column, to be joined with positions", *log.notes]))
-    times, known = log.rows["time_s"].to_numpy() + offset_s, fixes["time_s"].to_numpy()
+    times = log.rows["time_s"].to_numpy() + offset_s
+    known = fixes["time_s"].to_numpy()
     apart_s = np.median(known) - np.nanmedian(times)
     if (np.median(known) > _DATED_S) != (np.nanmedian(times) > _DATED_S):  # only one of the two has dates
         times = times + DAY_S * np.round(apart_s / DAY_S)

@@ -77,7 +77,8 @@ def find_columns(header: Sequence[str], chosen: Mapping[str, str]) -> dict[str, 
 @lru_cache(4096)
 def _parse(name: str) -> tuple[str, str, tuple[str, ...]]:
     """The name without its unit or what stands in brackets; the unit; and all its words."""
-    words, stem = words_of(name), words_of(re.split(r"[(\[（]", name)[0])
+    words = words_of(name)
+    stem = words_of(re.split(r"[(\[（]", name)[0])
     unit = next((word for word in words[:0:-1] if word in UNITS), "")
     key = "".join(stem[:1] + [word for word in stem[1:] if word not in UNITS and word not in _FILLERS])
     if key not in _MEANINGS:  # the unit may be run on, as in AltitudeMeters

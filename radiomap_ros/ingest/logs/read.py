@@ -95,7 +95,8 @@ def _place(log: Log, fixes: pd.DataFrame | None, offset_s: float) -> None:
             f"or give a position log with --positions. It has {log.contents}"
         )
     else:
-        unplaced, silent = log.rows[log.axes].isna().all(axis=1), log.rows["rss_dbm"].isna()
+        unplaced = log.rows[log.axes].isna().all(axis=1)
+        silent = log.rows["rss_dbm"].isna()
         # A logger that writes one row for each event has positions and levels on different rows.
         sparse = unplaced[~silent].mean() > _SPARSE_SHARE and (silent & ~unplaced).any()
         if sparse and (own := fixes_of(log)) is not None:

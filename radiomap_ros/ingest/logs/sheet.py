@@ -17,7 +17,9 @@ from radiomap_ros.ingest.logs.log import MOST_BYTES, Hints, check_size, read_byt
 from radiomap_ros.ingest.logs.names import UNITS, Column, find_columns, words_of
 from radiomap_ros.text import quoted
 
-_MOST_TITLE_LINES, _MOST_COLUMNS, _LONGEST_HEADER = 200, 2000, 50_000
+_MOST_TITLE_LINES = 200
+_MOST_COLUMNS = 2000
+_LONGEST_HEADER = 50_000
 _MOST_VALUES = 50_000_000  # in the columns that are kept
 _ENCODINGS = ["utf-8", "windows-1252", "iso-8859-1"]  # for a file with no byte-order mark
 Rows = Iterator[tuple[int, list[str]]]  # each with its line number
@@ -48,9 +50,12 @@ def read_sheet(path: Path, hints: Hints, every_column: bool = False) -> Sheet:
     if second and _is_units(second[0][1]):
         units = chain(second.pop()[1], [""] * len(header))
         header = [f"{name} ({unit})" if unit.strip() else name for name, unit in zip(header, units, strict=False)]
-    columns, width = find_columns(header, hints.columns), len(header)
+    columns = find_columns(header, hints.columns)
+    width = len(header)
     places = list(range(width)) if every_column else sorted({0, *(c.place for role in columns.values() for c in role)})
-    lines, overlong, kept = [], [], list[str]()
+    lines = []
+    overlong = []
+    kept = list[str]()
     for line, row in chain(second, rows):
         check_size(path.name, line)
         if len(kept) > _MOST_VALUES:
@@ -94,7 +99,9 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 
 
 def _records(name: str, lines: Iterable[str], separator: str, skipped: int) -> Rows:
-    reader, line, width = _reader(lines, separator), 0, 0
+    reader = _reader(lines, separator)
+    line = 0
+    width = 0
     try:
         for row in reader:
             width = width or len(row)

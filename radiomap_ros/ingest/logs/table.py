@@ -48,7 +48,9 @@ class Table:
     """Each `read_` method adds columns to `log.rows`, if the sheet has them."""
 
     def __init__(self, sheet: Sheet, hints: Hints) -> None:
-        self.sheet, self.hints, self.text = sheet, hints, sheet.text
+        self.sheet = sheet
+        self.hints = hints
+        self.text = sheet.text
         self.log = Log(sheet.name, pd.DataFrame(index=sheet.text.index), ", ".join(map(quoted, sheet.header[:40])))
         if sheet.overlong:
             self.log.dropped["more values than columns"] = len(sheet.overlong)
@@ -93,9 +95,11 @@ class Table:
             self.log.rows["rss_dbm"] = levels + DBM_OFFSETS.get(column.unit, 0)
 
     def read_time(self) -> None:
-        time, date = self._column("time", tie=True), self._column("date", tie=True)
+        time = self._column("time", tie=True)
+        date = self._column("date", tie=True)
         if column := time or date:
-            text, self.log.columns["time"] = self.text[column.place], column.name
+            text = self.text[column.place]
+            self.log.columns["time"] = column.name
             if time and date and text.str.match(r" ?\d\d?:").any():
                 text = self.text[date.place].str.removesuffix(" 00:00:00") + " " + text
                 self.log.columns["time"] = f"{date.name} + {time.name}"
@@ -161,7 +165,8 @@ class Table:
         return best
 
     def _numbers(self, role: str, column: Column) -> pd.Series:
-        text, mark = self.text[column.place], ""
+        text = self.text[column.place]
+        mark = ""
         if role in ("x", "y", "z"):
             mark = self.hints.decimal or decimal_mark(text, self.sheet.separator, self._where(column))
         numbers = read_numbers(text, mark, angle=role in _LIMITS)

@@ -21,7 +21,8 @@ _SAMPLE = 50
 def read_times(text: pd.Series, unit: str = "", time_format: str = "") -> tuple[pd.Series, str]:
     """Seconds, NaN where unreadable; and a remark on any guess that the user should know of."""
     codes, distinct = pd.factorize(text)
-    stamps, remark = pd.Series([value.strip()[:60] for value in distinct], dtype=object), ""
+    stamps = pd.Series([value.strip()[:60] for value in distinct], dtype=object)
+    remark = ""
     sample = stamps[:: max(1, len(stamps) // _SAMPLE)]
 
     def mostly(pattern: re.Pattern[str]) -> bool:
@@ -66,7 +67,8 @@ def _parsed(stamps: pd.Series, dayfirst: bool = False, format: str | None = None
 
 def _counted(numbers: pd.Series, unit: str) -> pd.Series:
     """A clock's count. Since 1970, its size gives its unit."""
-    size, step = numbers.abs().median(), numbers.sort_values().diff().median()
+    size = numbers.abs().median()
+    step = numbers.sort_values().diff().median()
     if size > 1e11 and unit in ("", "s"):
         return numbers / 1000 ** np.round(np.log10(size / 1.5e9) / 3)
     if not unit and 36_000 < size < 60_000 and step < 5e-4:

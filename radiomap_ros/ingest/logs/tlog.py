@@ -22,18 +22,23 @@ def read_tlog(path: Path, hints: Hints) -> Log:
     field = hints.columns.get("level", "rssi").lower()
     if field not in ("rssi", "remrssi"):
         raise RadiomapError(f"{path.name}: a telemetry log's level is rssi or remrssi")
-    data, decoder, damaged = read_bytes(path), mavlink.MAVLink(None), 0
-    levels, fixes = defaultdict(list), defaultdict(list)
+    data = read_bytes(path)
+    decoder = mavlink.MAVLink(None)
+    damaged = 0
+    levels = defaultdict(list)
+    fixes = defaultdict(list)
     for number, match in enumerate(_HEADER.finditer(data), 1):
         check_size(path.name, number)
-        start, header = match.start(), match[1]
+        start = match.start()
+        header = match[1]
         signature = mavlink.MAVLINK_SIGNATURE_BLOCK_LEN * (header[0] == mavlink.PROTOCOL_MARKER_V2 and header[2])
         try:
             message = decoder.decode(bytearray(data[start : start + len(header) + header[1] + 2 + signature]))
         except mavlink.MAVError:
             damaged += 1
             continue
-        time_s, system = int.from_bytes(data[start - 8 : start], "big") / 1e6, str(message.get_srcSystem())
+        time_s = int.from_bytes(data[start - 8 : start], "big") / 1e6
+        system = str(message.get_srcSystem())
         if message.get_type() == "GLOBAL_POSITION_INT":
             fixes[system].append((time_s, message.lat / 1e7, message.lon / 1e7, message.relative_alt / 1e3))
         else:
@@ -52,6 +57,7 @@ def read_tlog(path: Path, hints: Hints) -> Log:
         log.rows = pd.DataFrame(levels[kind], columns=["time_s", "rss_dbm", "transmitter"])
         log.rows["rss_dbm"] = log.rows["rss_dbm"].where(log.rows["rss_dbm"] != _UNKNOWN_RSSI)
         log.rows["transmitter"] = "radio " + log.rows["transmitter"]
-        log.columns["level"], log.device_units = f"{kind}.{field}", True
+        log.columns["level"] = f"{kind}.{field}"
+        log.device_units = True
     log.dropped.update({"a damaged packet": damaged} if damaged else {})
     return log

@@ -29,7 +29,8 @@ class Sheet(NamedTuple):
 
     @classmethod
     def blank(cls, channels: int, n: int) -> "Sheet":
-        whole, (drift, least, kappa) = np.zeros(n + 1, np.int64), np.zeros((3, channels))
+        whole = np.zeros(n + 1, np.int64)
+        (drift, least, kappa) = np.zeros((3, channels))
         return cls(whole[:1], whole[1:], np.zeros(n), np.zeros((channels, n, n)), drift, least, kappa, np.zeros(n))
 
 
@@ -40,7 +41,8 @@ def add_read(sheet: Sheet, slot: int, count: float) -> bool:
     if place >= 0:
         sheet.readings[place] += count
         return False
-    sheet.slot[sheet.size[0]], sheet.readings[sheet.size[0]] = slot, count
+    sheet.slot[sheet.size[0]] = slot
+    sheet.readings[sheet.size[0]] = count
     sheet.size[0] += 1
     return True
 
@@ -58,26 +60,34 @@ def evaluate(responses: Responses, sheet: Sheet) -> tuple[float, float]:
     """Ĵ (eq. 18), and the allowance within which the true J lies (eq. 60). Fills in the sheet."""
     value = allowance = 0.0
     for k in range(len(responses.shift)):
-        least_noise, estimate, gram_error = _invert_innovation(responses, sheet, k), 0.0, 0.0
+        least_noise = _invert_innovation(responses, sheet, k)
+        estimate = 0.0
+        gram_error = 0.0
         widest = linear = quadratic = slip = trace = 0.0
         for a in range(sheet.size[0]):
-            i, row = sheet.slot[a], 0.0
+            i = sheet.slot[a]
+            row = 0.0
             for b in range(sheet.size[0]):
                 weight = sheet.inverse[k, a, b]
                 estimate += weight * _entry(responses.gram, k, i, sheet.slot[b])
                 gram_error += abs(weight) * _gram_error(responses, k, i, sheet.slot[b])
                 row += abs(weight)
-            widest, trace = max(widest, row), trace + responses.gram[k, i, i]
+            widest = max(widest, row)
+            trace = trace + responses.gram[k, i, i]
             linear += responses.errors[k, LINEAR, i] ** 2
             quadratic += responses.errors[k, QUADRATIC, i] ** 2
             slip += responses.errors[k, SLIP, i] ** 2
-        drift, least_hat = np.sqrt(linear) + quadratic + responses.shift[k], max(least_noise, 1 / widest)
+        drift = np.sqrt(linear) + quadratic + responses.shift[k]
+        least_hat = max(least_noise, 1 / widest)
         least = max(least_noise, least_hat - drift)
         kappa = drift / (least * least_hat) * (np.sqrt(trace) + np.sqrt(slip)) ** 2
         if drift < least_hat:  # then S lies within Ŝ (1 ± drift / least_hat), which bounds the same error more tightly
             kappa = min(kappa, drift / (least_hat - drift) * (estimate + gram_error))
-        sheet.drift[k], sheet.least[k], sheet.kappa[k] = drift, least, kappa
-        value, allowance = value + estimate, allowance + gram_error + kappa
+        sheet.drift[k] = drift
+        sheet.least[k] = least
+        sheet.kappa[k] = kappa
+        value = value + estimate
+        allowance = allowance + gram_error + kappa
     return value, allowance
 
 
@@ -90,7 +100,9 @@ def shared_radius(responses: Responses, one: Sheet, other: Sheet) -> float:
         for own, rival, common_share in ((one, other, 1.0), (other, one, 0.0)):
             for a in range(own.size[0]):
                 for b in range(own.size[0]):
-                    weight, c, d = own.inverse[k, a, b], find(rival, own.slot[a]), find(rival, own.slot[b])
+                    weight = own.inverse[k, a, b]
+                    c = find(rival, own.slot[a])
+                    d = find(rival, own.slot[b])
                     if c >= 0 and d >= 0:
                         weight = (weight - rival.inverse[k, c, d]) * common_share
                     radius += abs(weight) * _gram_error(responses, k, own.slot[a], own.slot[b])
@@ -100,22 +112,33 @@ def shared_radius(responses: Responses, one: Sheet, other: Sheet) -> float:
 @kernel
 def conditional_gain_bound(responses: Responses, prefix: Sheet, j: int, count: float) -> float:
     """b of eq. 28: no continuation of the evaluated prefix gains more than the sum of this over its cells."""
-    bound, n, errors, blend = 0.0, prefix.size[0], responses.errors, prefix.scratch
+    bound = 0.0
+    n = prefix.size[0]
+    errors = responses.errors
+    blend = prefix.scratch
     for k in range(len(responses.shift)):
         for a in range(n):  # B̂ of eq. 62
             blend[a] = 0.0
             for b in range(n):
                 blend[a] += prefix.inverse[k, a, b] * _entry(responses.covariance, k, prefix.slot[b], j)
-        square, blend_norm, linear, quadratic, slip, trace = responses.gram[k, j, j], 0.0, 0.0, 0.0, 0.0, 0.0
+        square = responses.gram[k, j, j]
+        blend_norm = 0.0
+        linear = 0.0
+        quadratic = 0.0
+        slip = 0.0
+        trace = 0.0
         for a in range(n):
             i = prefix.slot[a]
             square -= 2 * blend[a] * _entry(responses.gram, k, i, j)
             for b in range(n):
                 square += blend[a] * blend[b] * _entry(responses.gram, k, i, prefix.slot[b])
-            blend_norm, trace = blend_norm + blend[a] ** 2, trace + responses.gram[k, i, i]
-            linear, quadratic = linear + errors[k, LINEAR, i] ** 2, quadratic + errors[k, QUADRATIC, i] ** 2
+            blend_norm = blend_norm + blend[a] ** 2
+            trace = trace + responses.gram[k, i, i]
+            linear = linear + errors[k, LINEAR, i] ** 2
+            quadratic = quadratic + errors[k, QUADRATIC, i] ** 2
             slip += errors[k, SLIP, i] ** 2
-        blend_norm, slip = np.sqrt(blend_norm), np.sqrt(slip)
+        blend_norm = np.sqrt(blend_norm)
+        slip = np.sqrt(slip)
         cross_error = (np.sqrt(linear) + errors[k, LINEAR, j]) / 2 + np.sqrt(quadratic) * errors[k, QUADRATIC, j]
         blend_error = (cross_error + prefix.drift[k] * blend_norm) / prefix.least[k]  # eq. 66
         delta = errors[k, SLIP, j] + slip * blend_norm + (np.sqrt(trace) + slip) * blend_error  # eq. 63
@@ -126,18 +149,22 @@ def conditional_gain_bound(responses: Responses, prefix: Sheet, j: int, count: f
 @kernel
 def _invert_innovation(responses: Responses, sheet: Sheet, k: int) -> float:
     """Ŝ⁻¹ of eq. 17, grown by a rank-one update for each cell. Returns the least noise variance."""
-    inverse, blend, least_noise = sheet.inverse, sheet.scratch, np.inf
+    inverse = sheet.inverse
+    blend = sheet.scratch
+    least_noise = np.inf
     for n in range(sheet.size[0]):
         j = sheet.slot[n]
         noise = _noise(responses, k, j, sheet.readings[n])
-        pivot, least_noise = responses.covariance[k, j, j] + responses.shift[k] + noise, min(least_noise, noise)
+        pivot = responses.covariance[k, j, j] + responses.shift[k] + noise
+        least_noise = min(least_noise, noise)
         for a in range(n):
             inverse[k, n, a] = _entry(responses.covariance, k, sheet.slot[a], j)
         for a in range(n):
             total = 0.0
             for b in range(n):
                 total += inverse[k, a, b] * inverse[k, n, b]
-            blend[a], pivot = total, pivot - total * inverse[k, n, a]
+            blend[a] = total
+            pivot = pivot - total * inverse[k, n, a]
         inverse[k, n, n] = scale = 1 / pivot
         for a in range(n):
             inverse[k, n, a] = inverse[k, a, n] = -scale * blend[a]
@@ -149,7 +176,8 @@ def _invert_innovation(responses: Responses, sheet: Sheet, k: int) -> float:
 @kernel
 def _noise(responses: Responses, k: int, j: int, count: float) -> float:
     """One over the rise in `Evidence.precision` from `count` more readings of a candidate."""
-    reading, fading = responses.noise[k], responses.shared[k, j]
+    reading = responses.noise[k]
+    fading = responses.shared[k, j]
     before = responses.earlier[k, j] * fading + reading
     return before * (before + count * fading) / (count * reading)
 

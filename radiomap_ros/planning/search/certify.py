@@ -69,14 +69,19 @@ class _Decision:
     def __init__(
         self, belief: Belief, actions: Actions, horizon: int, distance_m: float, limits: Limits, method: Method
     ) -> None:
-        self.begun, self.belief, self.family = time.perf_counter(), belief, actions
-        self.limits, self.method, self.source = limits, method, method.source(belief)
+        self.begun = time.perf_counter()
+        self.belief = belief
+        self.family = actions
+        self.limits = limits
+        self.method = method
+        self.source = method.source(belief)
         self.rules = Rules(float(distance_m), limits.tolerance / 2, method.prune, method.shared)
         self.search = Search.blank(actions, horizon, len(belief.channels))
         self.standing = self.search.standing[0]
 
     def plan(self) -> Plan:
-        standing, search = self.standing, self.search
+        standing = self.standing
+        search = self.search
         while not self._cover_family():
             pass
         if standing["floor"] == -np.inf:
@@ -85,7 +90,8 @@ class _Decision:
             return Plan(Status.NO_ROUTE, seconds=time.perf_counter() - self.begun)
         beyond = search.uncompared_bound()
         while True:
-            unresolved, tolerance = settle(search, self.responses, self.actions, self.rules), self.limits.tolerance
+            unresolved = settle(search, self.responses, self.actions, self.rules)
+            tolerance = self.limits.tolerance
             settled = max(unresolved, standing["allowance"]) <= tolerance * standing["scale"]
             if settled or self.source.exhausted or self._out_of_time():
                 break
@@ -93,7 +99,8 @@ class _Decision:
         gap = float(max(unresolved, beyond - standing["floor"]))
         status = Status.CERTIFIED if settled and gap <= tolerance * standing["scale"] else self._limit()
         work = Work(self.source.iterations, int(standing["prefixes"]), int(standing["comparisons"]))
-        cells, seconds = self._cells(search.incumbent), time.perf_counter() - self.begun
+        cells = self._cells(search.incumbent)
+        seconds = time.perf_counter() - self.begun
         return Plan(
             status or Status.ACCURACY_LIMIT,
             cells,
@@ -106,9 +113,15 @@ class _Decision:
 
     def _cover_family(self) -> bool:
         """Search every prefix, or up to a limit. False if the responses proved too vague to tell routes apart."""
-        search, standing, cells = self.search, self.standing, self._refine(self.family.cell)
-        responses, actions, witness, horizon = self.responses, self.actions, arrivals(self.actions), len(search.route)
-        cell_gains, gains = np.full((horizon, len(cells)), np.inf), np.full(len(actions.end), np.inf)
+        search = self.search
+        standing = self.standing
+        cells = self._refine(self.family.cell)
+        responses = self.responses
+        actions = self.actions
+        witness = arrivals(self.actions)
+        horizon = len(search.route)
+        cell_gains = np.full((horizon, len(cells)), np.inf)
+        gains = np.full(len(actions.end), np.inf)
         if self.method.submodular:
             root_gains(responses, actions, search.sheet, cell_gains[0], gains)
         place = np.stack(np.divmod(cells, self.belief.grid.shape[1]), 1)

@@ -52,11 +52,14 @@ class Search(NamedTuple):
 
     @classmethod
     def blank(cls, actions: Actions, horizon: int, channels: int) -> "Search":
-        standing, routes = np.zeros(1, _STANDING), np.zeros((_MOST_CONTENDERS + 2, horizon), np.int64)
+        standing = np.zeros(1, _STANDING)
+        routes = np.zeros((_MOST_CONTENDERS + 2, horizon), np.int64)
         standing["floor"] = standing["ceiling"] = -np.inf
         sheets = (Sheet.blank(channels, max(horizon, 2) * np.diff(actions.first_read).max()) for _ in range(2))
-        pending, (flown_m, top) = np.zeros((horizon, np.diff(actions.leaving).max())), np.zeros((2, horizon))
-        contenders, memory = (routes[2:], np.zeros(_MOST_CONTENDERS)), np.zeros(min(8**horizon, 2**20), _MEMO)
+        pending = np.zeros((horizon, np.diff(actions.leaving).max()))
+        (flown_m, top) = np.zeros((2, horizon))
+        contenders = (routes[2:], np.zeros(_MOST_CONTENDERS))
+        memory = np.zeros(min(8**horizon, 2**20), _MEMO)
         return cls(standing, routes[0], *contenders, routes[1], pending, flown_m, memory, top, *sheets)
 
     def uncompared_bound(self) -> float:
@@ -69,7 +72,9 @@ class Search(NamedTuple):
 def restart(search: Search, actions: Actions, gain_bounds: GainBounds) -> None:
     """Go back to the empty prefix. The incumbent stays."""
     standing = search.standing[0]
-    standing.ceiling, standing.contenders, standing.crowded = -np.inf, 0, 0
+    standing.ceiling = -np.inf
+    standing.contenders = 0
+    standing.crowded = 0
     for k in range(len(search.memory) if standing.prefixes else 0):
         search.memory[k].key = 0
     _expand(search, actions, gain_bounds, 0, 0, 0.0, np.inf)
@@ -86,16 +91,20 @@ def explore(
     work: int,
 ) -> None:
     """Try up to `work` more prefixes."""
-    standing, horizon = search.standing[0], len(search.route)
+    standing = search.standing[0]
+    horizon = len(search.route)
     limit = standing.prefixes + work
     while standing.depth >= 0 and standing.prefixes < limit:
-        depth, bar = standing.depth, standing.floor + rules.slack * standing.scale
+        depth = standing.depth
+        bar = standing.floor + rules.slack * standing.scale
         child = int(np.argmax(search.pending[depth]))
         bound = search.pending[depth, child]
         if bound == -np.inf or (rules.prune and bound <= bar):
-            standing.ceiling, standing.depth = max(standing.ceiling, bound), depth - 1
+            standing.ceiling = max(standing.ceiling, bound)
+            standing.depth = depth - 1
             continue
-        search.pending[depth, child], standing.prefixes = -np.inf, standing.prefixes + 1
+        search.pending[depth, child] = -np.inf
+        standing.prefixes = standing.prefixes + 1
         action = search.route[depth] = actions.leaving[actions.end[search.route[depth - 1]] if depth else 0] + child
         flown_m = search.flown_m[depth] + actions.length_m[action]
         node = actions.end[action]
@@ -112,12 +121,16 @@ def explore(
         bound = min(bound, upper + gain_bounds.ahead[steps, node])
         if rules.prune and bound > bar and _seen(search, node, flown_m if rules.distance_m < np.inf else 0.0):
             continue
-        top, gains, others = search.top[:steps], reach.gain[depth + 1], np.inf
+        top = search.top[:steps]
+        gains = reach.gain[depth + 1]
+        others = np.inf
         if rules.prune and bound > bar and reach.stride:
             _copy(reach.gain[depth], gains)
-            lower, cap = value - allowance, bar - upper
+            lower = value - allowance
+            cap = bar - upper
             rest = continuation_bound(responses, reach, search.sheet, lower, search.rival, gains, top, cap)
-            bound, others = min(bound, upper + rest), rest - top[-1]
+            bound = min(bound, upper + rest)
+            others = rest - top[-1]
         if rules.prune and bound <= bar:
             standing.ceiling = max(standing.ceiling, bound)
             continue
@@ -131,17 +144,21 @@ def explore(
 @kernel
 def settle(search: Search, responses: Responses, actions: Actions, rules: Rules) -> float:
     """Lines 10–15: drop the contenders that cannot win, promote any that must, and return the gap to the rest."""
-    standing, promoted = search.standing[0], True
+    standing = search.standing[0]
+    promoted = True
     while promoted:
         _load(search.rival, actions, search.incumbent)
         value, allowance = evaluate(responses, search.rival)
         _crown(search, search.incumbent, value, allowance)
-        gap, promoted, k = 0.0, False, 0
+        gap = 0.0
+        promoted = False
+        k = 0
         while k < standing.contenders and not promoted:
             _load(search.sheet, actions, search.contenders[k])
             estimate, own_allowance = evaluate(responses, search.sheet)
             radius = shared_radius(responses, search.sheet, search.rival) if rules.shared else own_allowance + allowance
-            lead, standing.comparisons = estimate - value, standing.comparisons + 1
+            lead = estimate - value
+            standing.comparisons = standing.comparisons + 1
             upper = min(lead + radius, search.contender_bound[k] - standing.floor)
             if lead - radius > 0:
                 promoted = True
@@ -149,7 +166,8 @@ def settle(search: Search, responses: Responses, actions: Actions, rules: Rules)
             if promoted or upper <= 0:
                 _drop(search, k)
             else:
-                gap, k = max(gap, upper), k + 1
+                gap = max(gap, upper)
+                k = k + 1
     return gap
 
 
@@ -157,9 +175,12 @@ def settle(search: Search, responses: Responses, actions: Actions, rules: Rules)
 def _expand(
     search: Search, actions: Actions, gain_bounds: GainBounds, depth: int, node: int, upper: float, cap: float
 ) -> None:
-    search.standing[0].depth, first, steps = depth, actions.leaving[node], len(search.route) - depth - 1
+    search.standing[0].depth = depth
+    first = actions.leaving[node]
+    steps = len(search.route) - depth - 1
     for child in range(search.pending.shape[1]):
-        action, bound = first + child, -np.inf
+        action = first + child
+        bound = -np.inf
         if action < actions.leaving[node + 1] and gain_bounds.ahead[steps, actions.end[action]] > -np.inf:
             bound = upper + gain_bounds.gain[action] + gain_bounds.ahead[steps, actions.end[action]]
         search.pending[depth, child] = min(bound, cap)
@@ -168,13 +189,15 @@ def _expand(
 @kernel
 def _seen(search: Search, node: int, flown_m: float) -> bool:
     """Whether the sheet's reads were met before in another order, ending at the same node and no worse off (4.1)."""
-    sheet, key = search.sheet, _scrambled(node * 64 + search.standing[0].depth)
+    sheet = search.sheet
+    key = _scrambled(node * 64 + search.standing[0].depth)
     for place in range(sheet.size[0]):
         key ^= _scrambled(_scrambled(-1 - sheet.slot[place]) + int(sheet.readings[place] * 2**40))
     entry = search.memory[key % len(search.memory)]
     if entry.key == key and entry.flown_m <= flown_m:
         return True
-    entry.key, entry.flown_m = key, flown_m
+    entry.key = key
+    entry.flown_m = flown_m
     return False
 
 
@@ -207,9 +230,11 @@ def _offer(search: Search, value: float, allowance: float, upper: float, bar: fl
                 _drop(search, k)
     if upper > bar and standing.contenders < len(search.contenders):
         _copy(search.route, search.contenders[standing.contenders])
-        search.contender_bound[standing.contenders], standing.contenders = upper, standing.contenders + 1
+        search.contender_bound[standing.contenders] = upper
+        standing.contenders = standing.contenders + 1
     else:
-        standing.ceiling, standing.crowded = max(standing.ceiling, upper), standing.crowded + (upper > bar)
+        standing.ceiling = max(standing.ceiling, upper)
+        standing.crowded = standing.crowded + (upper > bar)
     if value - allowance > standing.floor:
         _crown(search, search.route, value, allowance)
 
@@ -218,7 +243,9 @@ def _offer(search: Search, value: float, allowance: float, upper: float, bar: fl
 def _crown(search: Search, route: Ints, value: float, allowance: float) -> None:
     standing = search.standing[0]
     _copy(route, search.incumbent)
-    standing.value, standing.allowance, standing.scale = value, allowance, max(value - allowance, 0.0)
+    standing.value = value
+    standing.allowance = allowance
+    standing.scale = max(value - allowance, 0.0)
     standing.floor = max(standing.floor, value - allowance)
 
 

@@ -119,7 +119,8 @@ def continuation_bound(
     Where that helps, each of `gains` falls to the smaller of Lemma 1's bound and the cell's own gain after the
     prefix. The sum is rough only if it is under `cap`.
     """
-    last, steps = prefix.slot[prefix.size[0] - 1], len(top)
+    last = prefix.slot[prefix.size[0] - 1]
+    steps = len(top)
     for k in range(steps):
         top[k] = 0.0
     for j in reach.order:
@@ -154,6 +155,7 @@ def longest_stride(actions: Actions, witness: Ints, place: Ints) -> int:
             if not actions.once[action] or witness[actions.end[action]] < 0:
                 return 0
             if witness[node] >= 0:
-                i, j = witness[node], witness[actions.end[action]]
+                i = witness[node]
+                j = witness[actions.end[action]]
                 stride = max(stride, abs(place[i, 0] - place[j, 0]), abs(place[i, 1] - place[j, 1]))
     return stride

@@ -24,11 +24,15 @@ class HaloSource:
     """The first halo is `first_lengths` decay lengths wide."""
 
     def __init__(self, belief: Belief, first_lengths: float = 3.3) -> None:
-        self.belief, self.iterations, self.exhausted = belief, 0, False
-        self._first_lengths, self._halos = first_lengths, dict[str, tuple[int, int]]()  # each with its next growth
+        self.belief = belief
+        self.iterations = 0
+        self.exhausted = False
+        self._first_lengths = first_lengths
+        self._halos = dict[str, tuple[int, int]]()  # each with its next growth
 
     def refined(self, cells: Ints) -> Responses:
-        responses, self.exhausted = Responses.blank(self.belief, cells), True
+        responses = Responses.blank(self.belief, cells)
+        self.exhausted = True
         shape = self.belief.grid.shape
         rows, columns = np.divmod(cells, shape[1])
         box = slice(rows[0], rows[-1] + 1), slice(columns.min(), columns.max() + 1)
@@ -37,15 +41,18 @@ class HaloSource:
                 length = _decay_length(channel, box)
                 self._halos[name] = int(self._first_lengths * length) + 1, int(_MORE_LENGTHS * length) + 1
             halo, growth = self._halos[name]
-            self._halos[name], window = (halo + growth, 2 * growth), _grown(box, halo, shape)
+            self._halos[name] = (halo + growth, 2 * growth)
+            window = _grown(box, halo, shape)
             self.exhausted &= channel.system.diagonal[window].shape == shape
             inside = (rows - window[0].start) * (window[1].stop - window[1].start) + columns - window[1].start
             self._respond(channel, window, inside, responses, k)
         return responses
 
     def _respond(self, channel: Channel, window: Window, cells: Ints, responses: Responses, k: int) -> None:
-        stencil, weights = channel.system.within(window), self.belief.weights[window]
-        column, width = weights.reshape(-1, 1), weights.shape[1]
+        stencil = channel.system.within(window)
+        weights = self.belief.weights[window]
+        column = weights.reshape(-1, 1)
+        width = weights.shape[1]
         solver: Solver
         if len(cells) > 2 * width:
             solver = RowElimination(stencil)
@@ -55,7 +62,8 @@ class HaloSource:
             units = np.zeros((weights.size, len(cells)))
             units[cells, np.arange(len(cells))] = 1
             solved = solver.solve(units)
-            responses.covariance[k], responses.gram[k] = solved[cells], solved.T @ (column * solved)
+            responses.covariance[k] = solved[cells]
+            responses.gram[k] = solved.T @ (column * solved)
         arcs, spread = _cut(channel, window, solver)
         # No response is negative, so one solve sums every candidate's residual along an arc, and one its adjoint's.
         leaks = solver.solve(arcs)
@@ -75,16 +83,20 @@ def _cut(channel: Channel, window: Window, solver: Solver) -> tuple[Floats, floa
 
     The weights' squares E are such that a response ĉ in the window, with residual r, has rᵀΛ⁻¹r ≤ ĉᵀEĉ.
     """
-    floor, ringed = channel.floor(), _grown(window, 1, channel.system.diagonal.shape)
+    floor = channel.floor()
+    ringed = _grown(window, 1, channel.system.diagonal.shape)
     inner = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(window, ringed, strict=True))
-    stencil, v = channel.system.within(ringed), floor.v[ringed]
-    ring, sag = np.ones_like(v), np.zeros_like(v)
+    stencil = channel.system.within(ringed)
+    v = floor.v[ringed]
+    ring = np.ones_like(v)
+    sag = np.zeros_like(v)
     ring[inner] = 0
     inflow = stencil.neighbour_sum(ring * v)[inner]
     sag[inner] = np.maximum(v[inner] - solver.solve(inflow.reshape(-1, 1)).reshape(inflow.shape), 0)
     ring_weights = ring * v / (floor.values[ringed] * v + stencil.neighbour_sum(sag))
     weights = stencil.neighbour_sum(ring_weights * stencil.neighbour_sum(1 - ring))[inner]
-    border, arcs = np.flatnonzero(weights), np.zeros((weights.size, _ARCS))
+    border = np.flatnonzero(weights)
+    arcs = np.zeros((weights.size, _ARCS))
     north, east = np.divmod(border, weights.shape[1])
     border = border[np.argsort(np.arctan2(north - weights.shape[0] / 2, east - weights.shape[1] / 2))]
     arcs[border, np.linspace(0, _ARCS, len(border), endpoint=False, dtype=int)] = np.sqrt(weights.flat[border])

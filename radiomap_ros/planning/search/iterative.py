@@ -14,25 +14,34 @@ class PcgSource:
     """`schedule` is the iterations added at each refinement; by default the paper's."""
 
     def __init__(self, belief: Belief, schedule: Sequence[int] = (37, 16, 7)) -> None:
-        self.belief, self.iterations, self.exhausted = belief, 0, False
-        self._schedule, self._cells = list(schedule), np.zeros(0, np.int64)
+        self.belief = belief
+        self.iterations = 0
+        self.exhausted = False
+        self._schedule = list(schedule)
+        self._cells = np.zeros(0, np.int64)
         self._solvers: list[Pcg] = []
 
     def refined(self, cells: Ints) -> Responses:
-        belief, responses, steps = self.belief, Responses.blank(self.belief, cells), self._schedule.pop(0)
+        belief = self.belief
+        responses = Responses.blank(self.belief, cells)
+        steps = self._schedule.pop(0)
         if not self._solvers:
-            self._cells, units = cells, np.zeros((belief.grid.size, len(cells)))
+            self._cells = cells
+            units = np.zeros((belief.grid.size, len(cells)))
             units[cells, np.arange(len(cells))] = 1
             self._solvers = [Pcg(channel.system.matrix(), units) for channel in belief.channels.values()]
         columns = slice(None) if len(cells) == len(self._cells) else np.searchsorted(self._cells, cells)
         self.iterations += steps * len(cells) * len(self._solvers)
-        self.exhausted, omega = not self._schedule, np.sqrt(belief.heaviest_weight)
+        self.exhausted = not self._schedule
+        omega = np.sqrt(belief.heaviest_weight)
         for k, (solver, channel) in enumerate(zip(self._solvers, belief.channels.values(), strict=True)):
             solver.iterate(steps, columns)
             solved = solver.solution[:, columns]
-            residual, weighted = solver.matrix @ solved, np.sqrt(belief.weights).reshape(-1, 1) * solved
+            residual = solver.matrix @ solved
+            weighted = np.sqrt(belief.weights).reshape(-1, 1) * solved
             residual[cells, np.arange(len(cells))] -= 1
-            responses.covariance[k], responses.gram[k] = (solved[cells] + solved[cells].T) / 2, weighted.T @ weighted
+            responses.covariance[k] = (solved[cells] + solved[cells].T) / 2
+            responses.gram[k] = weighted.T @ weighted
             responses.shift[k] = max(0, -np.linalg.eigvalsh(responses.covariance[k])[0])
             error = np.linalg.norm(residual, axis=0) / channel.floor().least
             size = np.sqrt(responses.gram[k].diagonal())

@@ -30,7 +30,8 @@ class RowElimination:
 def _eliminate(diagonal: Floats, coupling: Floats) -> tuple[Floats, Floats]:
     """Given the next row, row r has covariance `inverse[r]` and mean `influence[r] @ x[r + 1]`."""
     rows, width = diagonal.shape
-    inverse, influence = np.empty((rows, width, width)), np.empty((rows, width, width))
+    inverse = np.empty((rows, width, width))
+    influence = np.empty((rows, width, width))
     block = np.zeros((width, width))
     for r in range(rows):
         for c in range(width):
@@ -50,8 +51,10 @@ def _pass_north(coupling: Floats, values: Floats, sign: float, out: Floats) -> N
     """out = sign · Lᵀ values, where L holds the couplings from one row to the next."""
     width = len(values)
     for c in range(width):
-        west, east = max(c - 1, 0), min(c + 1, width - 1)
-        from_west, from_east = sign * coupling[3, west] * (c > 0), sign * coupling[1, east] * (c + 1 < width)
+        west = max(c - 1, 0)
+        east = min(c + 1, width - 1)
+        from_west = sign * coupling[3, west] * (c > 0)
+        from_east = sign * coupling[1, east] * (c + 1 < width)
         from_south = sign * coupling[2, c]
         for k in range(values.shape[1]):
             out[c, k] = from_west * values[west, k] + from_south * values[c, k] + from_east * values[east, k]
@@ -59,7 +62,8 @@ def _pass_north(coupling: Floats, values: Floats, sign: float, out: Floats) -> N
 
 @njit(cache=True)
 def _solve(inverse: Floats, influence: Floats, coupling: Floats, targets: Floats) -> Floats:
-    x, carried = np.empty_like(targets), np.zeros_like(targets[0])
+    x = np.empty_like(targets)
+    carried = np.zeros_like(targets[0])
     for r in range(len(x)):
         _add(targets[r].ravel(), carried.ravel())
         np.dot(inverse[r], carried, x[r])
@@ -87,13 +91,18 @@ def _products(
     inverse: Floats, influence: Floats, weights: Floats, cells: Ints, covariance: Floats, gram: Floats
 ) -> None:
     """ΣTΣ is −dΣ/dε for Λ + εT, so it follows the recursion for Σ, differentiated."""
-    (rows, width), count = weights.shape, len(cells)
+    (rows, width) = weights.shape
+    count = len(cells)
     folded = _folded_weights(influence, weights, rows)
-    row_covariance, row_gram = np.zeros((width, width)), np.zeros((width, width))
+    row_covariance = np.zeros((width, width))
+    row_gram = np.zeros((width, width))
     # Column j holds Σ, or ΣTΣ, between this row and candidate `first + j`, for the candidates from this row on.
-    responses, echoes, first = np.empty((width, 0)), np.empty((width, 0)), count
+    responses = np.empty((width, 0))
+    echoes = np.empty((width, 0))
+    first = count
     for r in range(rows - 1, cells[0] // width - 1, -1):
-        step, bend = influence[r], inverse[r] @ folded[r]
+        step = influence[r]
+        bend = inverse[r] @ folded[r]
         inherited = step @ row_covariance @ step.T
         row_covariance = inverse[r] + inherited
         half = bend @ (row_covariance + inherited)

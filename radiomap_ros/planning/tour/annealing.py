@@ -9,7 +9,8 @@ from radiomap_ros.planning.tour.cost import Field, keep_change, kernel, new_scra
 from radiomap_ros.planning.tour.moves import propose, uniform
 
 _SLACK = 0.05  # a tour longer than its budget by this share pays twice the price for length
-_FEWEST_LANES, _MOST_LANES = 20, 400  # that count toward the work of one search
+_FEWEST_LANES = 20
+_MOST_LANES = 400  # that count toward the work of one search
 _CORNER = 0.1  # the cost of any corner, as a share of a full reversal's
 
 
@@ -33,12 +34,17 @@ class Schedule(NamedTuple):
 def anneal(field: Field, tour: Floats, terms: Terms, schedule: Schedule, seed: int) -> Floats:
     """Improve `[n, 2]` corners that the field already holds. The price of length floats to meet the budget."""
     np.random.seed(seed)  # noqa: NPY002
-    scratch, segments, count = new_scratch(field), np.empty((8, 5)), len(tour)
+    scratch = new_scratch(field)
+    segments = np.empty((8, 5))
+    count = len(tour)
     now = np.empty((2, count + int(8 * terms.budget) + 16))
     new = np.empty_like(now)
     for k in range(count):
-        now[0, k], now[1, k] = tour[k, 0], tour[k, 1]
-    (length, turns), markup, slack = _shape(now, count), 0.0, max(_SLACK * terms.budget, 1.0)
+        now[0, k] = tour[k, 0]
+        now[1, k] = tour[k, 1]
+    (length, turns) = _shape(now, count)
+    markup = 0.0
+    slack = max(_SLACK * terms.budget, 1.0)
     moves = int(schedule.moves * min(max(terms.budget, _FEWEST_LANES), _MOST_LANES))
     for move in range(2 * moves):
         if move >= moves and -0.02 * slack <= length - terms.budget <= 0:
@@ -55,7 +61,10 @@ def anneal(field: Field, tour: Floats, terms: Terms, schedule: Schedule, seed: i
         allowed = terms.price * (-temperature * np.log(uniform() + 1e-300) - cost)
         if try_change(field, segments[:changed], scratch) < allowed and not _crosses(segments[:changed], terms.fence):
             keep_change(field, segments[:changed], scratch)
-            now, new, count, length, turns = new, now, new_count, new_length, new_turns
+            now, new = new, now
+            count = new_count
+            length = new_length
+            turns = new_turns
     return now[:, :count].T.copy()
 
 
@@ -68,12 +77,17 @@ def _charge(excess: float) -> float:
 @kernel
 def _shape(tour: Floats, count: int) -> tuple[float, float]:
     """The length, and the turns as a number of reversals."""
-    x, y = tour[0], tour[1]
-    length, turns = np.hypot(x[1] - x[0], y[1] - y[0]), np.float32(0)
+    x = tour[0]
+    y = tour[1]
+    length = np.hypot(x[1] - x[0], y[1] - y[0])
+    turns = np.float32(0)
     for k in range(count - 2):
-        ax, ay = np.float32(x[k + 1] - x[k]), np.float32(y[k + 1] - y[k])
-        bx, by = np.float32(x[k + 2] - x[k + 1]), np.float32(y[k + 2] - y[k + 1])
-        before2, after2 = ax * ax + ay * ay, bx * bx + by * by
+        ax = np.float32(x[k + 1] - x[k])
+        ay = np.float32(y[k + 1] - y[k])
+        bx = np.float32(x[k + 2] - x[k + 1])
+        by = np.float32(y[k + 2] - y[k + 1])
+        before2 = ax * ax + ay * ay
+        after2 = bx * bx + by * by
         cosine = (ax * bx + ay * by) / np.sqrt(before2 * after2 + np.float32(1e-20))
         sine2 = max(np.float32(0.5) - np.float32(0.5) * cosine, np.float32(0))  # of half the turn
         length += np.sqrt(after2)
@@ -85,11 +99,18 @@ def _shape(tour: Floats, count: int) -> tuple[float, float]:
 def _crosses(segments: Floats, fence: Floats) -> bool:
     """Whether an added segment meets one of the fence's `[4, edge]` edges."""
     for k in range(len(segments)):
-        x, y, dx, dy = segments[k, 0], segments[k, 1], segments[k, 2] - segments[k, 0], segments[k, 3] - segments[k, 1]
+        x = segments[k, 0]
+        y = segments[k, 1]
+        dx = segments[k, 2] - segments[k, 0]
+        dy = segments[k, 3] - segments[k, 1]
         met = 0
         for edge in range(fence.shape[1] if segments[k, 4] > 0 else 0):
-            ax, ay, bx, by = fence[0, edge] - x, fence[1, edge] - y, fence[2, edge] - x, fence[3, edge] - y
-            start, straddle = ax * by - ay * bx, (dx * ay - dy * ax) * (dx * by - dy * bx)
+            ax = fence[0, edge] - x
+            ay = fence[1, edge] - y
+            bx = fence[2, edge] - x
+            by = fence[3, edge] - y
+            start = ax * by - ay * bx
+            straddle = (dx * ay - dy * ax) * (dx * by - dy * bx)
             met += (straddle <= 0) & (start * (start + dy * (bx - ax) - dx * (by - ay)) <= 0)
         if met:
             return True

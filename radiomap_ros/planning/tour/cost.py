@@ -16,7 +16,10 @@ from radiomap_ros.site.grid import Grid
 Singles = NDArray[np.float32]
 kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 # In lanes, the mean gap between neighbouring tracks. Chosen on simulated flights over the training worlds.
-_BLOCK, _CORE, _REACH, _FLOOR = 0.2, 0.15, 1.5, 0.1
+_BLOCK = 0.2
+_CORE = 0.15
+_REACH = 1.5
+_FLOOR = 0.1
 
 
 class Field(NamedTuple):
@@ -36,7 +39,8 @@ def error_field(grid: Grid, need: Floats, lane_m: float) -> tuple[Field, Floats]
         need = np.add.reduceat(need, np.arange(0, grid.shape[axis], step), axis)
     east, north = (cells * grid.cell_m / lane_m).tolist()
     core = max(_CORE, 0.7 * east, 0.7 * north)  # or else tracks would chase the blocks' centres
-    shares, density = np.ascontiguousarray(need / need.sum(), np.float32), np.full(need.shape, _FLOOR, np.float32)
+    shares = np.ascontiguousarray(need / need.sum(), np.float32)
+    density = np.full(need.shape, _FLOOR, np.float32)
     field = Field(shares, density, (east, north), core, max(_REACH, 3 * core))
     return field, grid.origin_m + cells * grid.cell_m / 2
 
@@ -73,18 +77,24 @@ def try_change(field: Field, segments: Floats, scratch: Singles) -> float:
     """How the error would change. Each segment is (x₀, y₀, x₁, y₁, sign): added if the sign is 1, removed if −1."""
     south, north, west, east = _window(field, segments)
     count = (north - south) * (east - west)
-    x, y, need = scratch[0, :count], scratch[1, :count], scratch[2, :count]
-    old, new = scratch[3, :count], scratch[4, :count]
+    x = scratch[0, :count]
+    y = scratch[1, :count]
+    need = scratch[2, :count]
+    old = scratch[3, :count]
+    new = scratch[4, :count]
     k = np.uint64(0)
     for row in range(np.uint64(south), np.uint64(north)):
         for column in range(np.uint64(west), np.uint64(east)):
-            x[k], y[k] = column * field.block[0], row * field.block[1]
-            need[k], old[k] = field.need[row, column], field.density[row, column]
+            x[k] = column * field.block[0]
+            y[k] = row * field.block[1]
+            need[k] = field.need[row, column]
+            old[k] = field.density[row, column]
             new[k] = old[k]
             k += np.uint64(1)
     for index in range(len(segments)):
         _deposit(field, segments[index], x, y, new)
-    change, least = np.float32(0), np.float32(_FLOOR / 2)
+    change = np.float32(0)
+    least = np.float32(_FLOOR / 2)
     for i in range(count):
         change += need[i] / np.sqrt(max(new[i], least)) - need[i] / np.sqrt(max(old[i], least))
     return float(change)
@@ -105,8 +115,10 @@ def _window(field: Field, segments: Floats) -> tuple[int, int, int, int]:
     west = south = 1e30
     east = north = -1e30
     for k in range(len(segments)):
-        west, east = min(west, segments[k, 0], segments[k, 2]), max(east, segments[k, 0], segments[k, 2])
-        south, north = min(south, segments[k, 1], segments[k, 3]), max(north, segments[k, 1], segments[k, 3])
+        west = min(west, segments[k, 0], segments[k, 2])
+        east = max(east, segments[k, 0], segments[k, 2])
+        south = min(south, segments[k, 1], segments[k, 3])
+        north = max(north, segments[k, 1], segments[k, 3])
     rows, columns = field.need.shape
     return (
         min(max(int((south - field.reach) / field.block[1] + 1), 0), rows),
@@ -120,13 +132,23 @@ def _window(field: Field, segments: Floats) -> tuple[int, int, int, int]:
 def _deposit(field: Field, segment: Floats, x: Singles, y: Singles, density: Singles) -> None:
     """The blur, integrated along a segment in closed form. Single precision lets the loop vectorise."""
     single = np.float32
-    x0, y0, dx, dy = single(segment[0]), single(segment[1]), segment[2] - segment[0], segment[3] - segment[1]
-    length, sign = single(np.sqrt(dx * dx + dy * dy) + 1e-12), single(segment[4])
-    east, north, core2, reach2 = single(dx / length), single(dy / length), single(field.core**2), single(field.reach**2)
+    x0 = single(segment[0])
+    y0 = single(segment[1])
+    dx = segment[2] - segment[0]
+    dy = segment[3] - segment[1]
+    length = single(np.sqrt(dx * dx + dy * dy) + 1e-12)
+    sign = single(segment[4])
+    east = single(dx / length)
+    north = single(dy / length)
+    core2 = single(field.core**2)
+    reach2 = single(field.reach**2)
     rim = single(1) / ((reach2 + core2) * np.sqrt(reach2 + core2))
     for k in range(len(x)):
-        along, across = (x[k] - x0) * east + (y[k] - y0) * north, (x[k] - x0) * north - (y[k] - y0) * east
-        half, soft2 = np.sqrt(max(reach2 - across * across, single(0))), across * across + core2
-        low, high = min(max(-along, -half), half), min(max(length - along, -half), half)
+        along = (x[k] - x0) * east + (y[k] - y0) * north
+        across = (x[k] - x0) * north - (y[k] - y0) * east
+        half = np.sqrt(max(reach2 - across * across, single(0)))
+        soft2 = across * across + core2
+        low = min(max(-along, -half), half)
+        high = min(max(length - along, -half), half)
         swept = high / np.sqrt(high * high + soft2) - low / np.sqrt(low * low + soft2)
         density[k] += sign * (swept / soft2 - rim * (high - low))

@@ -68,7 +68,8 @@ class FlightPlanner:
                 self._tour = tour
 
     def _route_from(self, belief: Belief, progress: Progress) -> Route:
-        (left_m, reason), home_m = self._left(progress), self.area.way_home(progress.position_m)
+        (left_m, reason) = self._left(progress)
+        home_m = self.area.way_home(progress.position_m)
         if left_m <= length_m(home_m) + 1e-3:
             if reason is Stop.BATTERY and max(progress.flown_m, length_m(home_m)) < self._route_m / 10:
                 return Route(home_m[:1], reason=Hold.GROUNDED)
@@ -109,7 +110,9 @@ class FlightPlanner:
         return tour
 
     def _planned(self, belief: Belief, progress: Progress, draft_m: Floats | None, schedule: Schedule) -> _Tour:
-        goals, channels, left_m = assess(belief, self.settings.flight), belief.channels.values(), self._pass_m(progress)
+        goals = assess(belief, self.settings.flight)
+        channels = belief.channels.values()
+        left_m = self._pass_m(progress)
         need = goals.weights * sum(need_of(channel.factors.roughness) for channel in channels)
         flown = np.any([channel.evidence.count for channel in channels], 0).reshape(need.shape)
         planner = TourPlanner(self.area, self.settings.flight, need, flown)

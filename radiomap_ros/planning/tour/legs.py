@@ -35,7 +35,9 @@ def legs_along(grid: Grid, airspace: Airspace, ahead_m: Floats, horizon: int, sp
     left_m = np.c_[-north, east] / 2  # shrinks at a sharp corner
     shifts = [(0.0,), *[_SHIFTS] * (horizon - 1), (0.0,)]
     first_node = np.cumsum([0, *map(len, shifts)])
-    paths_m, starts, ends = [], [], []
+    paths_m = []
+    starts = []
+    ends = []
     for k, (start_m, end_m) in enumerate(pairwise(stations_m)):
         piece_m = stretch(ahead_m, start_m, end_m)
         share = distances_m(piece_m)[:, None] / (end_m - start_m)

@@ -13,15 +13,21 @@ _KINDS = np.repeat([(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 0), (2, 1), (2, 
 def propose(now: Floats, count: int, fixed: int, new: Floats, segments: Floats) -> tuple[int, int]:
     """Write a neighbouring tour into `new`. Return its number of corners, and of changed segments (0: no move)."""
     out, into = _KINDS[int(uniform() * len(_KINDS))]
-    first, new_count = fixed + int(uniform() * (count - fixed)), count - out + into
+    first = fixed + int(uniform() * (count - fixed))
+    new_count = count - out + into
     if out == into == 0:
         return count, _reverse(now, count, fixed, first, new, segments)
     if first + out >= count or new_count > new.shape[1]:
         return count, 0
-    step, angle = 0.05 * 40 ** uniform(), 2 * np.pi * uniform()  # from a twentieth of a lane to two lanes
-    share, other, anchor = uniform(), uniform(), first if out else first - 1
+    step = 0.05 * 40 ** uniform()  # from a twentieth of a lane to two lanes
+    angle = 2 * np.pi * uniform()
+    share = uniform()
+    other = uniform()
+    anchor = first if out else first - 1
     for axis in range(2):
-        old, moved, shift = now[axis], new[axis], step * np.cos(angle - axis * np.pi / 2)
+        old = now[axis]
+        moved = new[axis]
+        shift = step * np.cos(angle - axis * np.pi / 2)
         for k in range(first):
             moved[k] = old[k]
         for k in range(into):
@@ -37,18 +43,21 @@ def propose(now: Floats, count: int, fixed: int, new: Floats, segments: Floats) 
 @kernel
 def _reverse(now: Floats, count: int, fixed: int, first: int, new: Floats, segments: Floats) -> int:
     """A 2-opt move between the segment that ends at `first` and the best of a few others."""
-    second, best = first, 1e30
+    second = first
+    best = 1e30
     for _ in range(1 + count // 6):
         k = fixed + int(uniform() * (count - fixed))
         extra = _apart(now, first - 1, k - 1) + _apart(now, first, k) - _apart(now, k - 1, k)
         if abs(k - first) > 1 and extra < best:
-            second, best = k, extra
+            second = k
+            best = extra
     if second == first:
         return 0
     first, second = min(first, second), max(first, second)
     for k in range(count):
         source = first + second - 1 - k if first <= k < second else k
-        new[0, k], new[1, k] = now[0, source], now[1, source]
+        new[0, k] = now[0, source]
+        new[1, k] = now[1, source]
     changed = 0
     for k in (first, second):
         changed = _list(new, k - 1, k, 1.0, segments, _list(now, k - 1, k, -1.0, segments, changed))

@@ -16,8 +16,11 @@ from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.polyline import length_m, points_at, stretch
 from radiomap_ros.site.site import Site
 
-QUICK, WARM, THOROUGH = Schedule(130, 0.1, 0.01), Schedule(350, 0.12, 0.01), Schedule(2000, 0.2, 0.01)
-_SMOOTHEST_DB2, _ROUGHNESS_POWER = 0.05, 0.85  # how a cell's error grows with its roughness
+QUICK = Schedule(130, 0.1, 0.01)
+WARM = Schedule(350, 0.12, 0.01)
+THOROUGH = Schedule(2000, 0.2, 0.01)
+_SMOOTHEST_DB2 = 0.05
+_ROUGHNESS_POWER = 0.85  # how a cell's error grows with its roughness
 _MOST_STOPS = 500
 
 
@@ -67,12 +70,14 @@ class TourPlanner:
 
     def fresh(self, start_m: Floats, distance_m: float, schedule: Schedule) -> Floats:
         """A tour home, from a greedy path through points spread by need."""
-        airspace, home_m = self.area.airspace, np.array(self.area.home_m)
+        airspace = self.area.airspace
+        home_m = np.array(self.area.home_m)
         cells = np.flatnonzero(self.need)
         cells = cells[airspace.contains(self.area.site.grid.centres(cells))]
         spots_m = self.area.site.grid.centres(cells)
         detours_m = np.linalg.norm(spots_m - start_m, axis=1) + np.linalg.norm(spots_m - home_m, axis=1)
-        near, direct_m = detours_m < distance_m, airspace.path(start_m, home_m)
+        near = detours_m < distance_m
+        direct_m = airspace.path(start_m, home_m)
         if not near.any():
             return direct_m
         chance = np.cumsum(self.need.flat[cells] * near)
@@ -80,7 +85,8 @@ class TourPlanner:
         picks = np.searchsorted(
             chance, (np.arange(count) + np.random.default_rng(0).random(count)) / count * chance[-1]
         )
-        stops_m, order_m = spots_m[np.union1d(picks, np.argmin(detours_m))], [start_m]
+        stops_m = spots_m[np.union1d(picks, np.argmin(detours_m))]
+        order_m = [start_m]
         while len(stops_m):
             nearest = np.argmin(np.linalg.norm(stops_m - order_m[-1], axis=1))
             order_m.append(stops_m[nearest])
@@ -91,11 +97,14 @@ class TourPlanner:
 
     def improved(self, draft_m: Floats, distance_m: float, schedule: Schedule, kept_m: float = 0.0) -> Floats:
         """Anneal a legal draft, keeping its first `kept_m` and its end."""
-        grid, airspace, lane_m = self.area.site.grid, self.area.airspace, self._lane_m(distance_m)
+        grid = self.area.site.grid
+        airspace = self.area.airspace
+        lane_m = self._lane_m(distance_m)
         field, origin_m = error_field(grid, self.need, lane_m)
         kept = stretch(draft_m, 0, kept_m) if kept_m else draft_m[:1]
         draft = (np.vstack([kept, stretch(draft_m, kept_m)[1:]]) - origin_m) / lane_m
-        read, half = (grid.centres(np.flatnonzero(self.flown)) - origin_m) / lane_m, (self._cell_m / lane_m / 2, 0)
+        read = (grid.centres(np.flatnonzero(self.flown)) - origin_m) / lane_m
+        half = (self._cell_m / lane_m / 2, 0)
         add_track(field, read - half, read + half)
         add_track(field, draft[:-1], draft[1:])
         terms = Terms(
@@ -116,7 +125,8 @@ class TourPlanner:
 
     def _lane_m(self, distance_m: float) -> float:
         """The mean gap between tracks once this distance is flown too: the scale of the whole problem."""
-        area_m2, total_m = np.count_nonzero(self.need) * np.prod(self.area.site.grid.cell_m), self.flown_m + distance_m
+        area_m2 = np.count_nonzero(self.need) * np.prod(self.area.site.grid.cell_m)
+        total_m = self.flown_m + distance_m
         return float(max(min(area_m2 / total_m, total_m / 6), *self.area.site.grid.cell_m))
 
 
@@ -127,12 +137,14 @@ def shortened(airspace: Airspace, tour_m: Floats, distance_m: float) -> Floats:
     best_m = airspace.path(tour_m[0], tour_m[-1])
     if length_m(best_m) > distance_m:
         raise RadiomapError(f"the way home takes {length_m(best_m):.0f} m, and only {distance_m:.0f} m are left")
-    low_m, high_m = 0.0, distance_m
+    low_m = 0.0
+    high_m = distance_m
     for _ in range(12):
         along_m = (low_m + high_m) / 2
         home_m = airspace.path(airspace.nearest(points_at(tour_m, along_m)), tour_m[-1])
         if length_m(cut_m := np.vstack([stretch(tour_m, 0, along_m)[:-1], home_m])) <= distance_m:
-            low_m, best_m = along_m, cut_m
+            low_m = along_m
+            best_m = cut_m
         else:
             high_m = along_m
     return best_m

@@ -16,7 +16,8 @@ from radiomap_ros.planning.plan import Plan, Status
 from radiomap_ros.planning.search.actions import Actions
 from radiomap_ros.planning.search.certify import Limits, Method, best_route
 
-MOST_STEPS, MOST_HOPS = 16, 8
+MOST_STEPS = 16
+MOST_HOPS = 8
 _WORK_AFTER_A_LIMIT = 4096  # prefixes, for each shorter horizon
 
 
@@ -36,12 +37,14 @@ def plan_route(
     Where no route has that many steps, the longest ones compete. At a dead end the plan is a transit to one distant
     cell, which the caller reaches around any obstacles.
     """
-    grid, begun = belief.grid, time.perf_counter()
+    grid = belief.grid
+    begun = time.perf_counter()
     if horizon not in range(1, MOST_STEPS + 1) or hops not in range(1, MOST_HOPS + 1) or not distance_m >= 0:
         raise RadiomapError(f"horizon must be 1 to {MOST_STEPS}, hops 1 to {MOST_HOPS}, and distance_m not negative")
     if np.ndim(start) or (blocked is not None and np.size(blocked) != grid.size):
         raise RadiomapError(f"start must be one flat cell index, and blocked must have {grid.size} entries")
-    start, walls = int(grid.checked(start)), np.broadcast_to(False, grid.shape)
+    start = int(grid.checked(start))
+    walls = np.broadcast_to(False, grid.shape)
     if blocked is not None:
         walls = np.asarray(blocked, bool).reshape(grid.shape)
     if walls.flat[start]:
@@ -70,16 +73,21 @@ def unmeasured(belief: Belief, cells: Ints | slice = slice(None)) -> Bools:
 
 
 def _waypoint_actions(belief: Belief, blocked: Bools, start: int, steps: int, hops: int) -> Actions:
-    grid, radius = belief.grid, steps * hops
-    (row, column), (rows, columns) = divmod(start, grid.shape[1]), grid.shape
-    south, west = max(row - radius, 0), max(column - radius, 0)
-    north, east = min(row + radius + 1, rows), min(column + radius + 1, columns)
+    grid = belief.grid
+    radius = steps * hops
+    (row, column) = divmod(start, grid.shape[1])
+    (rows, columns) = grid.shape
+    south = max(row - radius, 0)
+    west = max(column - radius, 0)
+    north = min(row + radius + 1, rows)
+    east = min(column + radius + 1, columns)
     window = np.arange(south, north)[:, None] * columns + np.arange(west, east)
     walls = blocked[south:north, west:east].copy()
     wanted = unmeasured(belief, window) & ~walls & (window != start)
     offsets, crossed = _moves(hops)
     stops, leaving, end, move = _chains(wanted, walls, row - south, column - west, steps, offsets, crossed)
-    cells, count = window.ravel()[stops], len(end)
+    cells = window.ravel()[stops]
+    count = len(end)
     length_m = np.hypot(*(offsets * grid.cell_m[::-1]).T)[move]
     return Actions(leaving, end, length_m, np.arange(count + 1), cells[end], np.ones(count), np.ones(count, bool))
 
@@ -103,20 +111,33 @@ def _chains(
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """Breadth first from the start: each node's place in the window, `Actions.leaving` and `end`, and each move."""
     rows, columns = wanted.shape
-    node, stops, depth = np.full((rows, columns), -1), np.empty(wanted.size, np.int64), np.zeros(wanted.size, np.int64)
-    leaving, (end, move) = np.zeros(wanted.size + 1, np.int64), np.empty((2, wanted.size * len(offsets)), np.int64)
-    stops[0], nodes, count, at, walled = row * columns + column, 1, 0, 0, walls.any()
+    node = np.full((rows, columns), -1)
+    stops = np.empty(wanted.size, np.int64)
+    depth = np.zeros(wanted.size, np.int64)
+    leaving = np.zeros(wanted.size + 1, np.int64)
+    (end, move) = np.empty((2, wanted.size * len(offsets)), np.int64)
+    stops[0] = row * columns + column
+    nodes = 1
+    count = 0
+    at = 0
+    walled = walls.any()
     while at < nodes:
         row, column = divmod(stops[at], columns)
         for k in range(len(offsets) if depth[at] < steps else 0):
-            r, c = row + offsets[k, 0], column + offsets[k, 1]
+            r = row + offsets[k, 0]
+            c = column + offsets[k, 1]
             clear = 0 <= r < rows and 0 <= c < columns and wanted[r, c]
             for n in range(crossed.shape[1] if clear and walled else 0):
                 clear &= not walls[row + crossed[k, n, 0], column + crossed[k, n, 1]]
             if clear:
                 if node[r, c] < 0:
-                    node[r, c], stops[nodes], depth[nodes], nodes = nodes, r * columns + c, depth[at] + 1, nodes + 1
-                end[count], move[count], count = node[r, c], k, count + 1
+                    node[r, c] = nodes
+                    stops[nodes] = r * columns + c
+                    depth[nodes] = depth[at] + 1
+                    nodes = nodes + 1
+                end[count] = node[r, c]
+                move[count] = k
+                count = count + 1
         at += 1
         leaving[at] = count
     return stops[:nodes], leaving[: nodes + 1], end[:count], move[:count]
@@ -124,7 +145,8 @@ def _chains(
 
 def _escape(belief: Belief, blocked: Bools, start: int, distance_m: float) -> Plan:
     """A transit to the unmeasured cell with the most uncertain surroundings."""
-    grid, regions = belief.grid, ndimage.label(~blocked)[0].ravel()
+    grid = belief.grid
+    regions = ndimage.label(~blocked)[0].ravel()
     away_m = np.linalg.norm(grid.centres() - grid.centres(start), axis=1)
     targets = np.flatnonzero(unmeasured(belief) & (regions == regions[start]) & (away_m > 0) & (away_m <= distance_m))
     if not len(targets):

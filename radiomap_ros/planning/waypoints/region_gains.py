@@ -33,7 +33,8 @@ def reading_gains(belief: Belief) -> Floats:
     """`[row, column]` Δ of eq. 13 at every cell. ΣTΣ is −dΣ/dε for Λ + εT, so two factorisations give them all."""
     gains = np.zeros(belief.grid.size)
     for channel in belief.channels.values():
-        system, step = channel.system, 1e-3 * channel.floor().least / belief.heaviest_weight
+        system = channel.system
+        step = 1e-3 * channel.floor().least / belief.heaviest_weight
         variance = Dissection(system).variances()
         lower = Dissection(Stencil(system.diagonal + step * belief.weights, system.coupling)).variances()
         gains += (variance - lower) / step / (variance + 1 / channel.factors.noise.precision(1))

@@ -41,18 +41,21 @@ class WaypointPlanner:
         )
 
     def next_route(self, belief: Belief, progress: Progress) -> Route:
-        here_m, steps = np.array([progress.position_m]), min(self.settings.horizon, self._readings_left(belief))
+        here_m = np.array([progress.position_m])
+        steps = min(self.settings.horizon, self._readings_left(belief))
         if steps <= 0:
             return self._stop(here_m, Stop.READINGS)
         if not self._area.airspace.contains(here_m[0]):
             return Route(here_m, reason=Hold.OUTSIDE)
-        grid, left_m = self.site.grid, max((self.settings.distance_m or np.inf) - progress.flown_m, 0)
+        grid = self.site.grid
+        left_m = max((self.settings.distance_m or np.inf) - progress.flown_m, 0)
         start = int(grid.cells(here_m[0]))
         if self._blocked.flat[start] or not grid.contains(here_m[0]):  # such as a take-off beside the map
             free = np.flatnonzero(~self._blocked)
             start = int(free[np.argmin(np.linalg.norm(grid.centres(free) - here_m, axis=1))])
         approach_m = self._area.airspace.path(here_m[0], grid.centres(start))
-        hop_m, reason = max(left_m - length_m(approach_m), 0), Stop.DISTANCE if left_m < np.inf else Stop.COVERED
+        hop_m = max(left_m - length_m(approach_m), 0)
+        reason = Stop.DISTANCE if left_m < np.inf else Stop.COVERED
         plan = plan_route(
             belief, start, steps, self.settings.hops, blocked=self._blocked, distance_m=hop_m, limits=self._limits
         )
