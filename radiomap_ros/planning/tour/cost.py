@@ -14,7 +14,8 @@ from radiomap_ros.arrays import Floats
 from radiomap_ros.site.grid import Grid
 
 Singles = NDArray[np.float32]
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+# Unless they are inlined, kernels round differently when just compiled and when cached, and a seed does not repeat.
+kernel = njit(cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy")
 # In lanes, the mean gap between neighbouring tracks. Chosen on simulated flights over the training worlds.
 _BLOCK = 0.2
 _CORE = 0.15
