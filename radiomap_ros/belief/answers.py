@@ -51,7 +51,7 @@ def _bilinear(layers: Floats, places: Floats) -> Floats:
     """`[channel, point]` values at fractional rows and columns, held at the border."""
     last = np.array(layers.shape[1:]) - 1
     low, part = np.divmod(np.clip(places, 0, last), 1)
-    (south, west) = low.astype(int).T
-    (north, east) = np.minimum(low + 1, last).astype(int).T
+    south, west = low.astype(int).T
+    north, east = np.minimum(low + 1, last).astype(int).T
     rows = [layers[:, row, west] * (1 - part[:, 1]) + layers[:, row, east] * part[:, 1] for row in (south, north)]
     return rows[0] * (1 - part[:, 0]) + rows[1] * part[:, 0]

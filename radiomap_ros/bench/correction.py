@@ -62,7 +62,7 @@ def accuracy(cases: Sequence[Case]) -> Table:
 
 
 def speed(case: Case) -> Table:
-    (estimator, channel) = _believed(case)
+    estimator, channel = _believed(case)
     grid = case.world.grid
     rng = np.random.default_rng(0)
     layer = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m})

@@ -17,7 +17,7 @@ class LawnMower(NamedTuple):
 def lawn_mower(area: FlightArea, distance_m: float, spacing_m: float) -> LawnMower:
     """As many lanes as fit once twice the map's height is set aside for changing lanes and for the way home."""
     grid = area.site.grid
-    (_, south, _, north) = area.site.grid.bounds_m
+    _, south, _, north = area.site.grid.bounds_m
     centres_m = grid.centres().reshape(*grid.shape, 2)
     half_m = grid.cell_m[0] / 2
     for count in range(grid.shape[0], 0, -1):

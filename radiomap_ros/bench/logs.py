@@ -60,7 +60,7 @@ def beside_others(folder: Path, world: "World", count: int = 10_000) -> Table:
     from radiomap_ros.bench.kriging import FittedGp
     from radiomap_ros.survey.radio_map import RadioMap
 
-    (xy_m, levels) = _flight(world, count)
+    xy_m, levels = _flight(world, count)
     cells_m = world.site.grid.centres()
     free = ~world.site.blocked.ravel()
     np.savetxt(folder / "log.csv", np.c_[xy_m, levels], "%.2f", ",", header="x,y,rss_dbm", comments="")

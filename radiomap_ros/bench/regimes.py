@@ -84,7 +84,7 @@ def compare(weights: Path, training: Sequence[World], unseen: Sequence[Case]) ->
 @torch.no_grad()
 def _errors(network: Hgat, rival: Boosted, case: Case, sight: str) -> Floats:
     """`[method, point]`."""
-    (east_m, north_m, up_m) = case.mast_m
+    east_m, north_m, up_m = case.mast_m
     world = case.world
     mast = Mast(east_m, north_m, world.altitude_m - up_m, True)
     told = (2.0 * case.los - 1) * (sight == _SIGHTS[2])

@@ -78,8 +78,8 @@ def _account(site: Site, summary: dict[str, Any]) -> Iterator[str]:
         yield f"{log['name']}: " + ", ".join(f"{role} from {quoted(name)}" for role, name in log["columns"].items())
     for fate, count in summary["readings"].items():
         yield f"mapped {count:,} readings" if fate == "mapped" else f"dropped {count:,}: {fate}"
-    (rows, columns) = site.grid.shape
-    (west, south, east, north) = site.grid.bounds_m
+    rows, columns = site.grid.shape
+    west, south, east, north = site.grid.bounds_m
     yield "grid: {} × {} cells of {:.3g} × {:.3g} m".format(columns, rows, *site.grid.cell_m)
     yield f"extent: x from {west:.1f} to {east:.1f} m, y from {south:.1f} to {north:.1f} m" + (
         f", about {site.datum.latitude}, {site.datum.longitude}" if site.datum else ""

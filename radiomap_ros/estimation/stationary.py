@@ -30,7 +30,7 @@ class Membrane:
 
     def factors(self, grid: Grid, evidence: Evidence, noise: Noise) -> Factors:
         edges = grid.edges()
-        (east_m, north_m) = grid.cell_m
+        east_m, north_m = grid.cell_m
         offsets = np.diff(grid.centres(edges), axis=1)[:, 0]
         # Edge weights for the same stiffness in every direction, on rectangular cells too.
         aspect = north_m / east_m

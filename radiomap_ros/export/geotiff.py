@@ -35,15 +35,15 @@ def write_geotiffs(folder: Path, radio_map: RadioMap, threshold_dbm: float) -> I
 
 def north_up(site: Site) -> rasterio.Affine:
     """From pixels to metres, for a layer whose rows have been reversed."""
-    (east_m, north_m) = site.grid.cell_m
-    (west, _, _, north) = site.grid.bounds_m
+    east_m, north_m = site.grid.cell_m
+    west, _, _, north = site.grid.bounds_m
     return rasterio.Affine(east_m, 0, west, 0, -north_m, north)
 
 
 def _write(path: Path, site: Site, values: np.ndarray, description: str, **tags: str) -> Path:
     profile = {"count": 1, "dtype": "float32", "nodata": NODATA, "compress": "deflate"}
     crs = site.datum and site.datum.crs
-    (height, width) = site.grid.shape
+    height, width = site.grid.shape
     with rasterio.open(
         path.resolve(), "w", "GTiff", width, height, crs=crs, transform=north_up(site), **profile
     ) as file:

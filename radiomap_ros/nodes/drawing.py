@@ -21,7 +21,7 @@ _WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 
 def to_layer(header: Header, revision: int, grid: Grid, names: Sequence[str], values: Floats) -> Layer:
     layer = Layer(header=header, revision=revision, transmitters=list(names), data=packed("f", values))
-    (layer.rows, layer.columns) = grid.shape
+    layer.rows, layer.columns = grid.shape
     layer.cell_m = list(grid.cell_m)
     layer.origin_m = list(grid.origin_m)
     return layer

@@ -48,8 +48,8 @@ class _Tracer:
     """Positions are in the map's frame; `corner` is that frame's origin in the scene."""
 
     def __init__(self, scene: str, settings: TraceSettings) -> None:
-        (rows, columns) = settings.shape
-        (east_m, north_m) = settings.size_m
+        rows, columns = settings.shape
+        east_m, north_m = settings.size_m
         self.settings = settings
         self.grid = Grid(settings.shape, (east_m / columns, north_m / rows))
         self.rt, self.mi = load_sionna()

@@ -24,7 +24,7 @@ def points_at(points_m: Floats, along_m: ArrayLike) -> Floats:
 def stretch(points_m: Floats, start_m: float, end_m: float = np.inf) -> Floats:
     """The part of the path between two distances along it."""
     corners_m = distances_m(points_m)
-    (first, last) = points_at(points_m, [start_m, end_m])
+    first, last = points_at(points_m, [start_m, end_m])
     between = (corners_m > start_m + 1e-6) & (corners_m < min(end_m, corners_m[-1]) - 1e-6)
     return np.vstack([first, points_m[between], last])
 

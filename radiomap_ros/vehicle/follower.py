@@ -154,7 +154,7 @@ class Follower:
             self.orders.end_flight()
         if self.homing.locate(now, self._sortie.take_off_m):
             self._abandon_path()
-        self.homing.review(now, self.envelope.manoeuvre_mps2)
+        self.homing.update(now, self.envelope.manoeuvre_mps2)
         if self.resumed:
             self.orders.follow_pilot(before, now)
         if self.homing.due and self.orders.under_way:

@@ -15,7 +15,7 @@ from radiomap_ros.vehicle.locator import datum_of
 from radiomap_ros.vehicle.plane import points, unit
 from radiomap_ros.vehicle.telemetry import Telemetry
 
-_REVIEW_S = 1.0
+_UPDATE_S = 1.0
 _SETTLING_S = 3.0  # at the turn for home, and again on arrival
 
 
@@ -34,7 +34,7 @@ class Homing:
         self.way_m = 0.0  # the length of the way home
         self.due: Stop | None = None  # why it must turn for home now
         self._known: tuple = ()
-        self._review_s = -math.inf
+        self._update_s = -math.inf
 
     @property
     def height_m(self) -> float | None:
@@ -53,19 +53,19 @@ class Homing:
         if (self.take_off_m, self.fence_wkt) == before:
             return False
         self.area = self._areas.of_flight(self.take_off_m, self.fence_wkt)
-        self._review_s = -math.inf
+        self._update_s = -math.inf
         return True
 
-    def review(self, now: Telemetry, braking_mps2: float) -> None:
+    def update(self, now: Telemetry, braking_mps2: float) -> None:
         """The way home begins with a stop, and with any climb to the survey's altitude."""
-        if now.time_s < self._review_s or self.area is None or now.position_m is None:
+        if now.time_s < self._update_s or self.area is None or now.position_m is None:
             return
-        self._review_s = now.time_s + _REVIEW_S
+        self._update_s = now.time_s + _UPDATE_S
         way_m = self.area.way_home(points([now.position_m])[0])
         self.way_m = length_m(way_m)
         braking_s = abs(now.velocity_mps) / braking_mps2
-        stop_m = now.position_m + unit(now.velocity_mps) * abs(now.velocity_mps) * (braking_s / 2 + _REVIEW_S)
-        extra_s = braking_s + _REVIEW_S + 2 * _SETTLING_S + self._climb_s(now)
+        stop_m = now.position_m + unit(now.velocity_mps) * abs(now.velocity_mps) * (braking_s / 2 + _UPDATE_S)
+        extra_s = braking_s + _UPDATE_S + 2 * _SETTLING_S + self._climb_s(now)
         cost = self._battery.cost(np.vstack([points([stop_m]), way_m]), extra_s)
         self.range_m = self._battery.range_m(cost, self.way_m)
         self.due = Stop.SILENT_BATTERY if self._battery.silent else None

@@ -86,7 +86,7 @@ class Field:
 def _local(
     network: Hgat, scaffold: Scaffold, places: np.ndarray, sight: Floats | float = 0.0
 ) -> tuple[Embedding, Floats]:
-    (chosen, reach) = scaffold.choose(places)
+    chosen, reach = scaffold.choose(places)
     sight = np.broadcast_to(sight, len(places))
     chunks = (slice(first, first + _CHUNK) for first in range(0, len(places), _CHUNK))
     parts = [network.local_stage(references_of(scaffold, places[some], chosen[some], sight[some])) for some in chunks]

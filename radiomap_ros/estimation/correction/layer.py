@@ -111,7 +111,7 @@ class CorrectedLayer:
     def _mast(self, name: str, evidence: Evidence) -> Mast:
         if name not in self._masts_m:
             return locate(self._site.grid.centres(evidence.cells), evidence.level_dbm(evidence.cells))
-        (east_m, north_m, up_m) = self._masts_m[name]
+        east_m, north_m, up_m = self._masts_m[name]
         altitude_m = self._site.altitude_m
         return Mast(east_m, north_m, 0.0 if altitude_m is None else altitude_m - up_m, given=True)
 

@@ -78,7 +78,7 @@ class Examples:
     def _tracks(self, shape: Shape) -> Floats:
         """Contours of a tilted, warped surface: straight lanes at one extreme, a winding tour at the other."""
         rng = self._rng
-        (rows, columns) = np.indices(shape)
+        rows, columns = np.indices(shape)
         count = np.zeros(shape)
         passes = rng.choice([1, 1, 2])
         for _ in range(passes):

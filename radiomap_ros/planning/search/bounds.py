@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
     @classmethod
     def blank(cls, channels: int, n: int) -> "Sheet":
         whole = np.zeros(n + 1, np.int64)
-        (drift, least, kappa) = np.zeros((3, channels))
+        drift, least, kappa = np.zeros((3, channels))
         return cls(whole[:1], whole[1:], np.zeros(n), np.zeros((channels, n, n)), drift, least, kappa, np.zeros(n))
 
 

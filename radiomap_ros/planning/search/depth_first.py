@@ -57,7 +57,7 @@ class Search(NamedTuple):
         standing["floor"] = standing["ceiling"] = -np.inf
         sheets = (Sheet.blank(channels, max(horizon, 2) * np.diff(actions.first_read).max()) for _ in range(2))
         pending = np.zeros((horizon, np.diff(actions.leaving).max()))
-        (flown_m, top) = np.zeros((2, horizon))
+        flown_m, top = np.zeros((2, horizon))
         contenders = (routes[2:], np.zeros(_MOST_CONTENDERS))
         memory = np.zeros(min(8**horizon, 2**20), _MEMO)
         return cls(standing, routes[0], *contenders, routes[1], pending, flown_m, memory, top, *sheets)

@@ -91,7 +91,7 @@ def _products(
     inverse: Floats, influence: Floats, weights: Floats, cells: Ints, covariance: Floats, gram: Floats
 ) -> None:
     """ΣTΣ is −dΣ/dε for Λ + εT, so it follows the recursion for Σ, differentiated."""
-    (rows, width) = weights.shape
+    rows, width = weights.shape
     count = len(cells)
     folded = _folded_weights(influence, weights, rows)
     row_covariance = np.zeros((width, width))

@@ -42,7 +42,7 @@ def anneal(field: Field, tour: Floats, terms: Terms, schedule: Schedule, seed: i
     for k in range(count):
         now[0, k] = tour[k, 0]
         now[1, k] = tour[k, 1]
-    (length, turns) = _shape(now, count)
+    length, turns = _shape(now, count)
     markup = 0.0
     slack = max(_SLACK * terms.budget, 1.0)
     moves = int(schedule.moves * min(max(terms.budget, _FEWEST_LANES), _MOST_LANES))

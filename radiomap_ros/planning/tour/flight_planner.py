@@ -68,7 +68,7 @@ class FlightPlanner:
                 self._tour = tour
 
     def _route_from(self, belief: Belief, progress: Progress) -> Route:
-        (left_m, reason) = self._left(progress)
+        left_m, reason = self._left(progress)
         home_m = self.area.way_home(progress.position_m)
         if left_m <= length_m(home_m) + 1e-3:
             if reason is Stop.BATTERY and max(progress.flown_m, length_m(home_m)) < self._route_m / 10:

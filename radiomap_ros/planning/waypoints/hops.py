@@ -75,8 +75,8 @@ def unmeasured(belief: Belief, cells: Ints | slice = slice(None)) -> Bools:
 def _waypoint_actions(belief: Belief, blocked: Bools, start: int, steps: int, hops: int) -> Actions:
     grid = belief.grid
     radius = steps * hops
-    (row, column) = divmod(start, grid.shape[1])
-    (rows, columns) = grid.shape
+    row, column = divmod(start, grid.shape[1])
+    rows, columns = grid.shape
     south = max(row - radius, 0)
     west = max(column - radius, 0)
     north = min(row + radius + 1, rows)
@@ -115,7 +115,7 @@ def _chains(
     stops = np.empty(wanted.size, np.int64)
     depth = np.zeros(wanted.size, np.int64)
     leaving = np.zeros(wanted.size + 1, np.int64)
-    (end, move) = np.empty((2, wanted.size * len(offsets)), np.int64)
+    end, move = np.empty((2, wanted.size * len(offsets)), np.int64)
     stops[0] = row * columns + column
     nodes = 1
     count = 0
