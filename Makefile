@@ -13,8 +13,9 @@ SOURCES := $(shell find radiomap_ros launch config -type f -not -path '*/__pycac
 demo: setup
 	@$(RUN) radiomap demo
 
+# The whole flights mostly wait, so the other files run beside them.
 test: lint
-	$(RUN) python -m pytest $(PYTEST_ARGS)
+	$(RUN) python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: setup
 	.venv/bin/ruff check .

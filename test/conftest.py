@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from radiomap_ros.nodes import processes
+
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # threads that spin while waiting for each other crawl on a busy machine
@@ -15,6 +17,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # each gets DDS domains of its own, with one spare above each
+        processes.DOMAINS = processes.DOMAINS[2 * int(worker[2:]) :: 2 * int(os.environ["PYTEST_XDIST_WORKER_COUNT"])]
     config.addinivalue_line("markers", "needs_ros2: runs only where the `ros2` command is installed")
     config.addinivalue_line("markers", "sitl: flies the simulator that RADIOMAP_ARDUPILOT or RADIOMAP_PX4 names")
 

@@ -9,6 +9,8 @@ import subprocess
 import pytest
 from ros_graph import PATIENCE_S, Observer
 
+from radiomap_ros.nodes import processes
+
 pytestmark = [pytest.mark.needs_ros2, pytest.mark.skipif(not shutil.which("ros2"), reason="`ros2` is not installed")]
 
 
@@ -21,7 +23,7 @@ def launch(tmp_path, domain, file, *arguments):
 
 @pytest.mark.parametrize("file", ["sim.launch.py", "onboard.launch.py"])
 def test_a_launch_file_serves_a_route_and_maps_and_stops_cleanly(tmp_path, file):
-    domain, keys = random.randint(30, 101), ["route", "mean", "uncertainty", "flight"]
+    domain, keys = random.choice(processes.DOMAINS), ["route", "mean", "uncertainty", "flight"]
     process = launch(tmp_path, domain, file, "namespace:=uav1", "site.world:=demo", "model.factors:=stationary")
 
     def alive():
@@ -40,5 +42,7 @@ def test_a_launch_file_serves_a_route_and_maps_and_stops_cleanly(tmp_path, file)
 
 def test_a_bad_parameter_file_stops_the_launch_by_name(tmp_path):
     (tmp_path / "bad.yaml").write_text("/**: {ros__parameters: {vehicle: {sped_mps: 3}}}")
-    launch(tmp_path, random.randint(30, 101), "onboard.launch.py", f"params:={tmp_path}/bad.yaml").wait(PATIENCE_S)
+    launch(tmp_path, random.choice(processes.DOMAINS), "onboard.launch.py", f"params:={tmp_path}/bad.yaml").wait(
+        PATIENCE_S
+    )
     assert "unknown setting vehicle.sped_mps" in (tmp_path / "output").read_text()

@@ -17,13 +17,14 @@ from radiomap_ros.errors import RadiomapError
 
 _ROOT = Path(__file__).parents[2]
 _STOP_S = 60
+DOMAINS = range(30, 102)
 
 
 class Processes:
     """`parameters` go to every node. Each node's output goes to a log of its own."""
 
     def __init__(self, parameters: Mapping[str, Any], namespace: str = "/", domain: int | None = None) -> None:
-        self.domain = domain or random.randint(30, 101)
+        self.domain = domain or random.choice(DOMAINS)
         self._environment = _ros_environment() | {
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
             "ROS_STATIC_PEERS": "",
