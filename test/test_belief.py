@@ -29,7 +29,7 @@ def test_posterior_matches_dense_algebra(shape):
 @pytest.mark.parametrize("anchor", [1e-6, 1.0])
 def test_floor_lies_under_the_precision_and_near_its_least_eigenvalue(anchor):
     field = random_field(3, (12, 15), channels=1, anchor=anchor)
-    floor = field.belief.channels["0"].floor().values.ravel()
+    floor = field.belief.channels["0"].floor().values().ravel()
     assert np.linalg.eigvalsh(field.precision[0] - np.diag(floor))[0] > -1e-12
     assert floor.min() > 0.3 * np.linalg.eigvalsh(field.precision[0])[0]
 

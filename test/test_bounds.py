@@ -10,13 +10,14 @@ import pytest
 from fields import random_field
 
 from radiomap_ros.planning.search.bounds import Sheet, add_read, conditional_gain_bound, evaluate, shared_radius
+from radiomap_ros.planning.search.condensation import Probes, condense
 from radiomap_ros.planning.search.gain_bounds import Reach, continuation_bound
 from radiomap_ros.planning.search.halo import HaloSource
 from radiomap_ros.planning.search.iterative import PcgSource
 from radiomap_ros.planning.search.responses import GRAM_LEFT, GRAM_RIGHT, LINEAR, QUADRATIC, SLIP
 
 SHAPE = (11, 12)
-BLOCK = (np.arange(3, 9)[:, None] * 12 + np.arange(3, 9)).ravel()  # enough candidates for the row-by-row products
+BLOCK = (np.arange(3, 9)[:, None] * 12 + np.arange(3, 9)).ravel()
 SOURCES = {
     "pcg-1": lambda belief: PcgSource(belief, [1]),
     "pcg-6": lambda belief: PcgSource(belief, [6]),
@@ -34,7 +35,8 @@ def case(request):
     return field, cells, SOURCES[source](field.belief).refined(cells), np.random.default_rng(seed)
 
 
-def symmetric(upper):
+def symmetric(upper, count):
+    upper = upper[:, :count, :count]
     return np.triu(upper) + np.triu(upper, 1).transpose(0, 2, 1)
 
 
@@ -51,8 +53,8 @@ def test_proposition_2_bounds_every_entry(case):
     across = errors.transpose(0, 1, 3, 2)
     entry = (errors[:, LINEAR] + across[:, LINEAR]) / 2 + errors[:, QUADRATIC] * across[:, QUADRATIC]
     beta = errors[:, GRAM_LEFT] * across[:, GRAM_RIGHT] + across[:, GRAM_LEFT] * errors[:, GRAM_RIGHT]
-    assert (abs(symmetric(responses.covariance) - field.covariance[block]) <= entry).all()
-    assert (abs(symmetric(responses.gram) - field.gram[block]) <= beta).all()
+    assert (abs(symmetric(responses.covariance, len(cells)) - field.covariance[block]) <= entry).all()
+    assert (abs(symmetric(responses.gram, len(cells)) - field.gram[block]) <= beta).all()
 
 
 def test_proposition_2_bounds_the_inverse_error_and_the_value(case):
@@ -88,15 +90,13 @@ def test_lemma_1_bounds_every_continuation(case):
     field, cells, responses, rng = case
     reach = Reach(np.stack(np.divmod(cells, SHAPE[1]), 1), 9, np.full((1, len(cells)), np.inf), np.arange(len(cells)))
     prefix = rng.permutation(len(cells))[:2]
-    (sheet, value, allowance), rest = sheet_of(responses, prefix), np.setdiff1d(range(len(cells)), prefix)
+    sheet, rest = sheet_of(responses, prefix)[0], np.setdiff1d(range(len(cells)), prefix)
     best = max(field.value(cells[[*prefix, *more]]) for more in itertools.combinations(rest, 2))
     lemma, submodular = (
         continuation_bound(
             responses,
             reach._replace(gain=gain),
             sheet,
-            value - allowance,
-            Sheet.blank(2, 8),
             gain[0].copy(),
             np.zeros(2),
             0.0,
@@ -104,14 +104,23 @@ def test_lemma_1_bounds_every_continuation(case):
         for gain in (reach.gain, np.full_like(reach.gain, 1e99))
     )
     assert best - field.value(cells[prefix]) <= submodular <= lemma
-    assert lemma == pytest.approx(sum(sorted(conditional_gain_bound(responses, sheet, j, 1.0) for j in rest)[-2:]))
+    assert lemma == pytest.approx(sum(sorted(conditional_gain_bound(responses, sheet, j, False) for j in rest)[-2:]))
+
+
+def test_each_cells_own_gain_after_a_prefix_is_bounded(case):
+    field, cells, responses, rng = case
+    for length in (1, 2, 3, 5):
+        prefix, rest = np.split(rng.permutation(len(cells)), [length])
+        sheet = sheet_of(responses, prefix)[0]
+        gains = [field.value(cells[[*prefix, j]]) - field.value(cells[prefix]) for j in rest]
+        assert (np.array([conditional_gain_bound(responses, sheet, j, True) for j in rest]) >= gains).all()
 
 
 def exact(seed, noise):
     field = random_field(seed, SHAPE, noise=noise)
     responses = HaloSource(field.belief, 1000).refined(BLOCK)
-    responses.covariance[:], responses.gram[:] = symmetric(responses.covariance), symmetric(responses.gram)
-    return field, responses
+    covariance, gram = (symmetric(upper, len(BLOCK)) for upper in (responses.covariance, responses.gram))
+    return field, responses._replace(covariance=covariance, gram=gram)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -146,5 +155,33 @@ def test_a_shrunken_response_meets_lemma_1_when_noise_dominates():
     responses.errors[:, SLIP, 30] = 0.2 * np.sqrt(responses.gram[:, 30, 30])
     responses.gram[:, 30] *= 0.8
     responses.gram[:, :, 30] *= 0.8
-    bound = conditional_gain_bound(responses, sheet_of(responses, [2])[0], 30, 1.0)
+    bound = conditional_gain_bound(responses, sheet_of(responses, [2])[0], 30, False)
     assert 0.999 * bound < field.value(BLOCK[[2, 30]]) - field.value(BLOCK[[2]]) <= bound
+
+
+@pytest.mark.parametrize("flaw", ["none", "gram", "variance"])
+def test_the_worst_errors_meet_the_bound_on_a_cells_own_gain(flaw):
+    field, responses = exact(0, 0.5)
+    if flaw == "gram":
+        responses.errors[:, GRAM_LEFT, 30] = responses.errors[:, GRAM_RIGHT, 30] = 0.02
+        responses.errors[:, SLIP, 30] = 1.0
+        responses.gram[:, 30, 30] -= 8e-4
+    if flaw == "variance":
+        responses.errors[:, QUADRATIC, 30] += 0.3
+        responses.covariance[:, 30, 30] += 0.09
+    bound = conditional_gain_bound(responses, sheet_of(responses, [2])[0], 30, True)
+    assert 0.999 * bound < field.value(BLOCK[[2, 30]]) - field.value(BLOCK[[2]]) <= bound
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 1), (2, 19), (19, 2), (13, 22)])
+def test_condensation_matches_dense_algebra(shape):
+    field, rng = random_field(0, shape), np.random.default_rng(0)
+    system, weights = field.belief.channels["0"].system, rng.random(shape)
+    probes = Probes(rng.integers(-60, 70, (2, *shape)).clip(-1) // 2 * 2 + [[[0]], [[1]]], rng.random((2, *shape)))
+    columns = ((probes.number[..., None] == np.arange(70)) * probes.entry[..., None]).sum(0).reshape(-1, 70)
+    products = np.full((2, 70, 70), np.nan)
+    condense(system, weights, probes, *products)
+    solved = np.linalg.solve(system.matrix().toarray(), columns)
+    assert symmetric(products, 70) == pytest.approx(
+        np.array([columns.T @ solved, solved.T @ (weights.reshape(-1, 1) * solved)])
+    )

@@ -16,6 +16,7 @@ from radiomap_ros.planning.search.iterative import PcgSource
 METHODS = {
     "default": Method(),
     "thin halo": Method(partial(HaloSource, first_lengths=0)),
+    "whole map": Method(partial(HaloSource, whole_cells=1000)),
     "pcg": Method(partial(PcgSource, schedule=[8, 16, 100])),
     "the paper's": Method(partial(PcgSource, schedule=[20, 100]), submodular=False),
     "unpruned": Method(prune=False, shared=False),

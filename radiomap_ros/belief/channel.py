@@ -1,18 +1,20 @@
 """One transmitter's information system: its factors conditioned on its readings (GraphBARC eq. 11)."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from radiomap_ros.arrays import Floats, Ints
-from radiomap_ros.belief.dissection import ILL_CONDITIONED, Dissection
+from radiomap_ros.belief.dissection import Dissection
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors
 from radiomap_ros.belief.pcg import Pcg
 from radiomap_ros.belief.stencil import Stencil
-from radiomap_ros.errors import RadiomapError
 from radiomap_ros.readings import LOS_UNKNOWN
+
+if TYPE_CHECKING:
+    from radiomap_ros.belief.floor import Floor
 
 _MEAN_TOLERANCE_DB = 1e-4
 _MOST_PCG_STEPS = 1000
@@ -23,16 +25,6 @@ class Posterior(NamedTuple):
 
     mean_dbm: Floats
     std_db: Floats
-
-
-class Floor(NamedTuple):
-    """What error bounds need to know of the whole map. Arrays are `[row, column]`; more readings leave it all true."""
-
-    values: Floats  # Λ ⪰ diag(values), because Λv ≥ values · v
-    least: float  # α of eq. 20
-    v: Floats  # positive, and close to Λ⁻¹1
-    spread: Floats  # at least Λ⁻¹v / v
-    cells_measured: int  # when it was found
 
 
 class Channel:
@@ -46,6 +38,8 @@ class Channel:
         self._measured = int(np.count_nonzero(self._added))
         self._departure = np.zeros((factors.mean.size, 1))  # of the last mean from m: PCG's warm start
         self._floor: Floor | None = None
+        self._measured_at_floor = 0
+        self._last_floor: list[Floor] = []  # shared with the channels that are made from this one
 
     def assimilate(
         self, cells: Ints, rss_dbm: ArrayLike, censored: ArrayLike = False, los: ArrayLike = LOS_UNKNOWN
@@ -58,27 +52,34 @@ class Channel:
 
     def with_evidence(self, evidence: Evidence) -> "Channel":
         """These factors on other evidence, keeping the warm start and, unless a precision fell, the floor."""
-        channel = Channel(self.factors, evidence)
+        channel = self.with_factors(self.factors, evidence)
         channel._departure = self._departure
         channel._floor = self._floor if (channel._added >= self._added).all() else None
+        channel._measured_at_floor = self._measured_at_floor
         return channel
 
-    def floor(self) -> Floor:
-        """Λ has no positive off-diagonal entry, so Λ ⪰ diag(Λv / v) for any positive v; v ≈ Λ⁻¹1 makes that tight.
+    def with_factors(self, factors: Factors, evidence: Evidence | None = None) -> "Channel":
+        """Its floor is sought from the last one that was found for this transmitter."""
+        channel = Channel(factors, evidence or self.evidence)
+        channel._last_floor = self._last_floor
+        return channel
 
-        Found anew once the measured cells have doubled, to keep it tight.
-        """
-        if self._floor is None or self._measured > 2 * self._floor.cells_measured + 16:
-            v, image = self._supersolution(np.ones_like(self._added))
-            twice, twice_image = self._supersolution(v)
-            spread = twice / v * (v / twice_image).max()
-            self._floor = Floor(image / v, float((image / v).min()), v, spread, self._measured)
+    def floor(self) -> "Floor":
+        """Found anew once the measured cells have doubled, to keep it tight."""
+        from radiomap_ros.belief.floor import Floor  # it loads Numba, which only planning needs
+
+        if self._floor is None or self._measured > 2 * self._measured_at_floor + 16:
+            self._floor = Floor.of(self.system, *self._last_floor)
+            self._last_floor[:] = [self._floor]
+            self._measured_at_floor = self._measured
         return self._floor
 
     def mean_dbm(self) -> Floats:
         """The posterior mean alone, by warm-started PCG."""
-        tolerance = _MEAN_TOLERANCE_DB * self.floor().values.reshape(-1, 1)
-        self._departure = self._solve(self._pull(), self._departure, tolerance)
+        anchor = (self.factors.node_precision + self._added).reshape(-1, 1)
+        pcg = Pcg(self.system.matrix(), self._pull(), self._departure)
+        converged = pcg.converge(_MEAN_TOLERANCE_DB * anchor, _MOST_PCG_STEPS)
+        self._departure = pcg.solution if converged else Dissection(self.system).solve(self._pull())
         return self._faded(np.zeros(self._added.size)).mean_dbm
 
     def posterior(self) -> Posterior:
@@ -86,18 +87,6 @@ class Channel:
         solver = Dissection(self.system)
         self._departure = solver.solve(self._pull())
         return self._faded(solver.variances())
-
-    def _solve(self, target: Floats, guess: Floats | None, tolerance: Floats) -> Floats:
-        pcg = Pcg(self.system.matrix(), target, guess)
-        return pcg.solution if pcg.converge(tolerance, _MOST_PCG_STEPS) else Dissection(self.system).solve(target)
-
-    def _supersolution(self, target: Floats) -> tuple[Floats, Floats]:
-        """A rough solution of Λx = target > 0, and Λx less its rounding error. Both are positive."""
-        x = self._solve(target.reshape(-1, 1), None, 0.2 * target.reshape(-1, 1)).reshape(target.shape)
-        image = self.system.times(x) - 1e-14 * self.system.diagonal * x
-        if not ((x > 0).all() and (image > 0).all()):
-            raise RadiomapError(ILL_CONDITIONED)
-        return x, image
 
     def _pull(self) -> Floats:
         """η − Λm, as a column: solving for the departure from m keeps a dB offset out of the arithmetic."""

@@ -194,4 +194,5 @@ class BeliefCopy:
         evidence = from_evidence(sent, self._feed.site.grid.size)
         if known and known[0].factors == sent.factors:
             return known[1].with_evidence(evidence)
-        return Channel(Factors.from_bytes(factors.npz.tobytes()), evidence)
+        new = Factors.from_bytes(factors.npz.tobytes())
+        return known[1].with_factors(new, evidence) if known else Channel(new, evidence)

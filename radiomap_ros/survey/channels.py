@@ -80,7 +80,7 @@ class Channels:
 
     def use(self, factors: Mapping[str, Factors]) -> None:
         for channels in (self.own, self._pooled):
-            channels |= {name: Channel(factors[name], channels[name].evidence) for name in channels if name in factors}
+            channels |= {name: own.with_factors(factors[name]) for name, own in channels.items() if name in factors}
 
     def _admit(self, readings: Readings, numbers: Ints, names: list[str]) -> None:
         """Until a transmitter is heard, an unnamed channel holds the readings without service."""

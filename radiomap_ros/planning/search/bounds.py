@@ -25,13 +25,16 @@ class Sheet(NamedTuple):
     drift: Floats  # [channel]: at least ‖S − Ŝ‖₂ (eq. 49)
     least: Floats  # [channel]: at most the least eigenvalue of S (eq. 50)
     kappa: Floats  # [channel]: bounds the innovation-inverse error (eq. 24)
+    norms: Floats  # [channel, 4]: ‖ε‖, ‖ρ‖ and ‖slip‖ over its cells, and a bound on the root of G's trace
     scratch: Floats
 
     @classmethod
     def blank(cls, channels: int, n: int) -> "Sheet":
         whole = np.zeros(n + 1, np.int64)
         drift, least, kappa = np.zeros((3, channels))
-        return cls(whole[:1], whole[1:], np.zeros(n), np.zeros((channels, n, n)), drift, least, kappa, np.zeros(n))
+        inverse = np.zeros((channels, n, n))
+        norms = np.zeros((channels, 4))
+        return cls(whole[:1], whole[1:], np.zeros(n), inverse, drift, least, kappa, norms, np.zeros(n))
 
 
 @kernel
@@ -77,10 +80,14 @@ def evaluate(responses: Responses, sheet: Sheet) -> tuple[float, float]:
             linear += responses.errors[k, LINEAR, i] ** 2
             quadratic += responses.errors[k, QUADRATIC, i] ** 2
             slip += responses.errors[k, SLIP, i] ** 2
+        sheet.norms[k, 0] = np.sqrt(linear)
+        sheet.norms[k, 1] = np.sqrt(quadratic)
+        sheet.norms[k, 2] = np.sqrt(slip)
+        sheet.norms[k, 3] = np.sqrt(trace) + np.sqrt(slip)
         drift = np.sqrt(linear) + quadratic + responses.shift[k]
         least_hat = max(least_noise, 1 / widest)
         least = max(least_noise, least_hat - drift)
-        kappa = drift / (least * least_hat) * (np.sqrt(trace) + np.sqrt(slip)) ** 2
+        kappa = drift / (least * least_hat) * sheet.norms[k, 3] ** 2
         if drift < least_hat:  # then S lies within Ŝ (1 ± drift / least_hat), which bounds the same error more tightly
             kappa = min(kappa, drift / (least_hat - drift) * (estimate + gram_error))
         sheet.drift[k] = drift
@@ -110,40 +117,56 @@ def shared_radius(responses: Responses, one: Sheet, other: Sheet) -> float:
 
 
 @kernel
-def conditional_gain_bound(responses: Responses, prefix: Sheet, j: int, count: float) -> float:
-    """b of eq. 28: no continuation of the evaluated prefix gains more than the sum of this over its cells."""
+def conditional_gain_bound(responses: Responses, prefix: Sheet, j: int, submodular: bool) -> float:
+    """No continuation of the evaluated prefix gains more than the sum of this over its cells, read once each.
+
+    It is b of eq. 28 or, where J is `submodular`, the smaller bound on the cell's own gain after the prefix.
+    """
     bound = 0.0
-    n = prefix.size[0]
     errors = responses.errors
-    blend = prefix.scratch
     for k in range(len(responses.shift)):
-        for a in range(n):  # B̂ of eq. 62
-            blend[a] = 0.0
-            for b in range(n):
-                blend[a] += prefix.inverse[k, a, b] * _entry(responses.covariance, k, prefix.slot[b], j)
-        square = responses.gram[k, j, j]
-        blend_norm = 0.0
-        linear = 0.0
-        quadratic = 0.0
-        slip = 0.0
-        trace = 0.0
-        for a in range(n):
-            i = prefix.slot[a]
-            square -= 2 * blend[a] * _entry(responses.gram, k, i, j)
-            for b in range(n):
-                square += blend[a] * blend[b] * _entry(responses.gram, k, i, prefix.slot[b])
-            blend_norm = blend_norm + blend[a] ** 2
-            trace = trace + responses.gram[k, i, i]
-            linear = linear + errors[k, LINEAR, i] ** 2
-            quadratic = quadratic + errors[k, QUADRATIC, i] ** 2
-            slip += errors[k, SLIP, i] ** 2
-        blend_norm = np.sqrt(blend_norm)
-        slip = np.sqrt(slip)
-        cross_error = (np.sqrt(linear) + errors[k, LINEAR, j]) / 2 + np.sqrt(quadratic) * errors[k, QUADRATIC, j]
+        variance, square, blend_norm, left, right = _conditioned(responses, prefix, k, j)
+        linear, quadratic, slip, size = prefix.norms[k]
+        cross_error = (linear + errors[k, LINEAR, j]) / 2 + quadratic * errors[k, QUADRATIC, j]
         blend_error = (cross_error + prefix.drift[k] * blend_norm) / prefix.least[k]  # eq. 66
-        delta = errors[k, SLIP, j] + slip * blend_norm + (np.sqrt(trace) + slip) * blend_error  # eq. 63
-        bound += (np.sqrt(max(square, 0.0)) + delta) ** 2 / _noise(responses, k, j, count)
+        reach = np.sqrt(square) + errors[k, SLIP, j] + slip * blend_norm  # eq. 63
+        innovation = _noise(responses, k, j, 1.0)
+        if submodular:
+            reach = min(reach, np.sqrt(square + 2 * left * right))
+            variance -= errors[k, LINEAR, j] + errors[k, QUADRATIC, j] ** 2
+            variance -= (2 * cross_error + prefix.drift[k] * blend_norm) * blend_norm + prefix.least[k] * blend_error**2
+            innovation += max(variance, 0.0)
+        bound += (reach + size * blend_error) ** 2 / innovation
     return bound
+
+
+@kernel
+def _conditioned(responses: Responses, prefix: Sheet, k: int, j: int) -> tuple[float, float, float, float, float]:
+    """Candidate j less its blend B̂ of the prefix (eq. 62): its variance and Gram entry, ‖B̂‖, and its u and v."""
+    n = prefix.size[0]
+    blend = prefix.scratch
+    for a in range(n):
+        blend[a] = 0.0
+    variance = responses.covariance[k, j, j]
+    for b in range(n):
+        cross = _entry(responses.covariance, k, prefix.slot[b], j)
+        for a in range(n):
+            blend[a] += prefix.inverse[k, b, a] * cross
+    square = responses.gram[k, j, j]
+    left = responses.errors[k, GRAM_LEFT, j]
+    right = responses.errors[k, GRAM_RIGHT, j]
+    blend_square = 0.0
+    for a in range(n):
+        i = prefix.slot[a]
+        row = blend[a] * responses.gram[k, i, i] - 2 * _entry(responses.gram, k, i, j)
+        for b in range(a):
+            row += 2 * blend[b] * _entry(responses.gram, k, i, prefix.slot[b])
+        square += blend[a] * row
+        variance -= blend[a] * _entry(responses.covariance, k, i, j)
+        left += abs(blend[a]) * responses.errors[k, GRAM_LEFT, i]
+        right += abs(blend[a]) * responses.errors[k, GRAM_RIGHT, i]
+        blend_square += blend[a] ** 2
+    return variance, max(square, 0.0), np.sqrt(blend_square), left, right
 
 
 @kernel

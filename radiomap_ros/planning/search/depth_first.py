@@ -126,9 +126,7 @@ def explore(
         others = np.inf
         if rules.prune and bound > bar and reach.stride:
             _copy(reach.gain[depth], gains)
-            lower = value - allowance
-            cap = bar - upper
-            rest = continuation_bound(responses, reach, search.sheet, lower, search.rival, gains, top, cap)
+            rest = continuation_bound(responses, reach, search.sheet, gains, top, bar - upper)
             bound = min(bound, upper + rest)
             others = rest - top[-1]
         if rules.prune and bound <= bar:

@@ -105,19 +105,11 @@ def best_chains(leaving: Ints, end: Ints, gains: Floats, horizon: int) -> Floats
 
 @kernel
 def continuation_bound(
-    responses: Responses,
-    reach: Reach,
-    prefix: Sheet,
-    lower: float,
-    spare: Sheet,
-    gains: Floats,
-    top: Floats,
-    cap: float,
+    responses: Responses, reach: Reach, prefix: Sheet, gains: Floats, top: Floats, cap: float
 ) -> float:
-    """The sum of the `len(top)` largest gains within reach of an evaluated prefix, whose J is at least `lower`.
+    """The sum of the `len(top)` largest gains within reach of an evaluated prefix.
 
-    Where that helps, each of `gains` falls to the smaller of Lemma 1's bound and the cell's own gain after the
-    prefix. The sum is rough only if it is under `cap`.
+    Where that helps, each of `gains` falls to its bound after the prefix. The sum is rough only if it is under `cap`.
     """
     last = prefix.slot[prefix.size[0] - 1]
     steps = len(top)
@@ -132,13 +124,7 @@ def continuation_bound(
         hops = max(abs(reach.place[j, 0] - reach.place[last, 0]), abs(reach.place[j, 1] - reach.place[last, 1]))
         if gains[j] <= top[-1] or hops > steps * reach.stride or find(prefix, j) >= 0:
             continue
-        gain = min(gains[j], conditional_gain_bound(responses, prefix, j, 1.0))
-        if gain > top[-1] and reach.gain[0, j] < np.inf:
-            spare.size[0] = 0
-            for place in range(prefix.size[0]):
-                add_read(spare, prefix.slot[place], prefix.readings[place])
-            add_read(spare, j, 1.0)
-            gain = min(gain, sum(evaluate(responses, spare)) - lower)
+        gain = min(gains[j], conditional_gain_bound(responses, prefix, j, reach.gain[0, j] < np.inf))
         gains[j] = gain
         for k in range(steps):  # `top` stays in descending order
             if gain > top[k]:

@@ -4,70 +4,62 @@ Their errors are quadratic in what leaks through the cut, so a thin halo certifi
 docs/method.md has the proof.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 
 from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.belief.belief import Belief
 from radiomap_ros.belief.channel import Channel
-from radiomap_ros.belief.dissection import Dissection
-from radiomap_ros.belief.stencil import Window
+from radiomap_ros.belief.rough_solve import RoughSolver
+from radiomap_ros.belief.stencil import Stencil, Window
+from radiomap_ros.planning.search.condensation import Probes, condense
 from radiomap_ros.planning.search.responses import QUADRATIC, Responses
-from radiomap_ros.planning.search.rows import RowElimination
 
 _MORE_LENGTHS = 2.5  # the halo's first growth, in decay lengths; each later one doubles
-_WIDEST_ROWS = 112  # past this width, nested dissection is the faster solver
 _ARCS = 32  # pieces of the cut: more make the bounds tighter and dearer
-Solver = RowElimination | Dissection
+_SAG_TOLERANCE = 0.5
+_THREADS = 2
 
 
 class HaloSource:
-    """The first halo is `first_lengths` decay lengths wide."""
+    """The first halo is `first_lengths` decay lengths wide. A map of up to `whole_cells` is solved whole at once."""
 
-    def __init__(self, belief: Belief, first_lengths: float = 3.3) -> None:
+    def __init__(self, belief: Belief, first_lengths: float = 4.6, whole_cells: int = 0) -> None:
         self.belief = belief
         self.iterations = 0
         self.exhausted = False
         self._first_lengths = first_lengths
-        self._halos = dict[str, tuple[int, int]]()  # each with its next growth
+        self._whole_cells = whole_cells
+        self._halos = dict[int, tuple[int, int]]()  # of each channel, with its next growth
 
     def refined(self, cells: Ints) -> Responses:
-        responses = Responses.blank(self.belief, cells)
-        self.exhausted = True
-        shape = self.belief.grid.shape
-        rows, columns = np.divmod(cells, shape[1])
-        box = slice(rows[0], rows[-1] + 1), slice(columns.min(), columns.max() + 1)
-        for k, (name, channel) in enumerate(self.belief.channels.items()):
-            if name not in self._halos:
-                length = _decay_length(channel, box)
-                self._halos[name] = int(self._first_lengths * length) + 1, int(_MORE_LENGTHS * length) + 1
-            halo, growth = self._halos[name]
-            self._halos[name] = (halo + growth, 2 * growth)
-            window = _grown(box, halo, shape)
-            self.exhausted &= channel.system.diagonal[window].shape == shape
-            inside = (rows - window[0].start) * (window[1].stop - window[1].start) + columns - window[1].start
-            self._respond(channel, window, inside, responses, k)
+        responses = Responses.blank(self.belief, cells, _ARCS)
+        respond = partial(self._respond, responses, *np.divmod(cells, self.belief.grid.shape[1]))
+        channels = self.belief.channels.values()
+        with ThreadPoolExecutor(_THREADS) as threads:
+            whole = list((threads.map if len(channels) > 1 else map)(respond, range(len(channels)), channels))
+        self.exhausted = all(whole)
         return responses
 
-    def _respond(self, channel: Channel, window: Window, cells: Ints, responses: Responses, k: int) -> None:
+    def _respond(self, responses: Responses, rows: Ints, columns: Ints, k: int, channel: Channel) -> bool:
+        """Fill in one channel's responses, and say whether that took the whole map."""
+        window = self._next_window(k, channel, (slice(rows[0], rows[-1] + 1), slice(columns.min(), columns.max() + 1)))
         stencil = channel.system.within(window)
-        weights = self.belief.weights[window]
-        column = weights.reshape(-1, 1)
-        width = weights.shape[1]
-        solver: Solver
-        if len(cells) > 2 * width:
-            solver = RowElimination(stencil)
-            solver.products(weights, cells, responses.covariance[k], responses.gram[k])
-        else:
-            solver = RowElimination(stencil) if width <= _WIDEST_ROWS else Dissection(stencil)
-            units = np.zeros((weights.size, len(cells)))
-            units[cells, np.arange(len(cells))] = 1
-            solved = solver.solve(units)
-            responses.covariance[k] = solved[cells]
-            responses.gram[k] = solved.T @ (column * solved)
-        arcs, spread = _cut(channel, window, solver)
-        # No response is negative, so one solve sums every candidate's residual along an arc, and one its adjoint's.
-        leaks = solver.solve(arcs)
-        residual, adjoint = (np.linalg.norm(sums[cells], axis=1) for sums in (leaks, solver.solve(column * leaks)))
+        whole = stencil.diagonal.shape == self.belief.grid.shape
+        count = len(rows)
+        probes = Probes(np.full((2, *stencil.diagonal.shape), -1), np.ones((2, *stencil.diagonal.shape)))
+        probes.number[0, rows - window[0].start, columns - window[1].start] = np.arange(count)
+        spread = 0.0
+        if not whole:
+            probes.entry[1], spread = _cut(channel, window, stencil)
+            border = _in_turn(probes.entry[1])
+            probes.number[1].flat[border] = count + np.arange(len(border)) * _ARCS // max(len(border), 1)
+        condense(stencil, self.belief.weights[window], probes, responses.covariance[k], responses.gram[k])
+        # No response is negative, so an arc's probe sums every candidate's residual along it, and its adjoint's.
+        residual = np.linalg.norm(responses.covariance[k, :count, count:], axis=1)
+        adjoint = np.linalg.norm(responses.gram[k, :count, count:], axis=1)
         exposure = self.belief.heaviest_weight * spread
         responses.errors[k, QUADRATIC:] = (
             residual,
@@ -75,11 +67,23 @@ class HaloSource:
             residual,
             adjoint + exposure * residual / 2,
         )
-        responses.allow_for_rounding(k, float((stencil.diagonal / channel.floor().values[window]).max()))
+        least = channel.floor().values(window) if k in self._halos else channel.factors.node_precision
+        responses.allow_for_rounding(k, float((stencil.diagonal / least).max()))
+        return whole
+
+    def _next_window(self, k: int, channel: Channel, box: Window) -> Window:
+        if self.belief.grid.size <= self._whole_cells:
+            return _grown(box, self.belief.grid.size, self.belief.grid.shape)
+        if k not in self._halos:
+            length = _decay_length(channel, box)
+            self._halos[k] = int(self._first_lengths * length) + 1, int(_MORE_LENGTHS * length) + 1
+        halo, growth = self._halos[k]
+        self._halos[k] = (halo + growth, 2 * growth)
+        return _grown(box, halo, self.belief.grid.shape)
 
 
-def _cut(channel: Channel, window: Window, solver: Solver) -> tuple[Floats, float]:
-    """Columns that weigh the window's border, arc by arc, and the floor's largest spread on the ring around it.
+def _cut(channel: Channel, window: Window, inside: Stencil) -> tuple[Floats, float]:
+    """Weights on the window's border, and the floor's largest spread on the ring around it.
 
     The weights' squares E are such that a response ĉ in the window, with residual r, has rᵀΛ⁻¹r ≤ ĉᵀEĉ.
     """
@@ -91,22 +95,31 @@ def _cut(channel: Channel, window: Window, solver: Solver) -> tuple[Floats, floa
     ring = np.ones_like(v)
     sag = np.zeros_like(v)
     ring[inner] = 0
-    inflow = stencil.neighbour_sum(ring * v)[inner]
-    sag[inner] = np.maximum(v[inner] - solver.solve(inflow.reshape(-1, 1)).reshape(inflow.shape), 0)
-    ring_weights = ring * v / (floor.values[ringed] * v + stencil.neighbour_sum(sag))
+    sag[inner] = _subsolution(inside, floor.image[window].copy())
+    ring_weights = ring * v / (floor.image[ringed] + stencil.neighbour_sum(sag))
     weights = stencil.neighbour_sum(ring_weights * stencil.neighbour_sum(1 - ring))[inner]
+    return np.sqrt(weights), float((ring * floor.spread(ringed)).max())
+
+
+def _subsolution(stencil: Stencil, target: Floats) -> Floats:
+    """At most Λ⁻¹ target, and not negative."""
+    solver = RoughSolver(stencil)
+    x = solver.solve(target, _SAG_TOLERANCE)
+    excess = ((solver.least_image(x) + 2e-14 * stencil.diagonal * abs(x)) / target).max()
+    return np.maximum(x, 0) / max(excess, 1.0) if np.isfinite(excess) else np.zeros_like(x)
+
+
+def _in_turn(weights: Floats) -> Ints:
+    """The cells that have a weight, in order around the window."""
     border = np.flatnonzero(weights)
-    arcs = np.zeros((weights.size, _ARCS))
     north, east = np.divmod(border, weights.shape[1])
-    border = border[np.argsort(np.arctan2(north - weights.shape[0] / 2, east - weights.shape[1] / 2))]
-    arcs[border, np.linspace(0, _ARCS, len(border), endpoint=False, dtype=int)] = np.sqrt(weights.flat[border])
-    return arcs, float((ring * floor.spread[ringed]).max())
+    return border[np.argsort(np.arctan2(north - weights.shape[0] / 2, east - weights.shape[1] / 2))]
 
 
 def _decay_length(channel: Channel, box: Window) -> float:
     """In cells: the root of stiffness over anchoring."""
     stiffness = 0.75 * channel.system.coupling[:, box[0], box[1]].sum(0)
-    return float(np.sqrt(np.mean(stiffness / channel.floor().values[box])))
+    return float(np.sqrt(np.mean(stiffness / channel.floor().values(box))))
 
 
 def _grown(window: Window, cells: int, shape: tuple[int, ...]) -> Window:

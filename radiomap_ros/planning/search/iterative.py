@@ -43,8 +43,9 @@ class PcgSource:
             responses.covariance[k] = (solved[cells] + solved[cells].T) / 2
             responses.gram[k] = weighted.T @ weighted
             responses.shift[k] = max(0, -np.linalg.eigvalsh(responses.covariance[k])[0])
-            error = np.linalg.norm(residual, axis=0) / channel.floor().least
+            least = channel.floor().values().min()
+            error = np.linalg.norm(residual, axis=0) / least
             size = np.sqrt(responses.gram[k].diagonal())
             responses.errors[k] = error, 0 * error, omega * error, omega * error, size + omega * error / 2
-            responses.allow_for_rounding(k, channel.system.diagonal.max() / channel.floor().least)
+            responses.allow_for_rounding(k, channel.system.diagonal.max() / least)
         return responses

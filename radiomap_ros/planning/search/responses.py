@@ -18,7 +18,10 @@ _MOST_ENTRIES = 100_000_000
 
 
 class Responses(NamedTuple):
-    """Of some candidate cells in ascending order. The two square matrices are set on and above the diagonal."""
+    """Of some candidate cells in ascending order. The two square matrices are set on and above the diagonal.
+
+    They may have spare rows and columns after the candidates'.
+    """
 
     covariance: Floats  # [channel, candidate, candidate]
     gram: Floats  # ĈᵀTĈ, likewise
@@ -29,9 +32,9 @@ class Responses(NamedTuple):
     shared: Floats  # [channel, candidate]: that which all its readings share: fading, and the depth of a silent cell
 
     @classmethod
-    def blank(cls, belief: Belief, cells: Ints) -> "Responses":
+    def blank(cls, belief: Belief, cells: Ints, spare: int = 0) -> "Responses":
         channels = belief.channels.values()
-        shape = len(channels), len(cells), len(cells)
+        shape = len(channels), len(cells) + spare, len(cells) + spare
         if np.prod(shape) > _MOST_ENTRIES:
             raise RadiomapError(f"{len(cells):,} cells within reach are too many: shorten the horizon or the steps")
         return cls(
@@ -47,8 +50,9 @@ class Responses(NamedTuple):
     def allow_for_rounding(self, channel: int, condition: float) -> None:
         """Widen a channel's errors by what floating point can lose on a system of that condition number."""
         root = np.sqrt(1e-13 + 1e-15 * condition)
-        self.errors[channel, QUADRATIC] += root * np.sqrt(abs(self.covariance[channel].diagonal()))
-        self.errors[channel, SLIP:] += root * np.sqrt(abs(self.gram[channel].diagonal()))
+        count = self.errors.shape[2]
+        self.errors[channel, QUADRATIC] += root * np.sqrt(abs(self.covariance[channel].diagonal()[:count]))
+        self.errors[channel, SLIP:] += root * np.sqrt(abs(self.gram[channel].diagonal()[:count]))
 
 
 class Source(Protocol):

@@ -20,7 +20,8 @@ from radiomap_ros.planning.tour.legs import Legs
 from radiomap_ros.site.polyline import length_m, points_at
 from radiomap_ros.site.site import Site
 
-_METHOD = Method(partial(HaloSource, first_lengths=5))  # responses reach far into unflown ground
+# Responses reach far into unflown ground, so on a small map no halo repays the floor that it needs.
+_METHOD = Method(partial(HaloSource, first_lengths=7, whole_cells=150**2))
 # In lanes. Around a route in a volume: how far errors count, their correlation length, and the spots' spacing.
 _AROUND = 1.2
 _LENGTH = 1.0

@@ -34,7 +34,7 @@ def reading_gains(belief: Belief) -> Floats:
     gains = np.zeros(belief.grid.size)
     for channel in belief.channels.values():
         system = channel.system
-        step = 1e-3 * channel.floor().least / belief.heaviest_weight
+        step = 1e-3 * channel.floor().values().min() / belief.heaviest_weight
         variance = Dissection(system).variances()
         lower = Dissection(Stencil(system.diagonal + step * belief.weights, system.coupling)).variances()
         gains += (variance - lower) / step / (variance + 1 / channel.factors.noise.precision(1))
