@@ -19,9 +19,11 @@ from radiomap_ros.planning.search.gain_bounds import (
     GainBounds,
     Reach,
     arrivals,
+    best_approaches,
     best_chains,
     longest_stride,
     root_gains,
+    tighten_chains,
     tighten_gains,
 )
 from radiomap_ros.planning.search.halo import HaloSource
@@ -155,7 +157,11 @@ class _Decision:
             if tightening := slices == 2 and self.method.submodular:  # a hard search repays tighter bounds
                 tighten_gains(responses, actions, witness, search.sheet, gains)
             if slices == 1 or tightening:
-                gain_bounds = GainBounds(gains, best_chains(actions.leaving, actions.end, gains, horizon), shortest_m)
+                ahead = best_chains(actions.leaving, actions.end, gains, horizon).take(actions.end, 1)
+                gain_bounds = GainBounds(gains, ahead, shortest_m)
+                if tightening and reach.stride:
+                    behind = best_approaches(actions.leaving, actions.end, gains, horizon)
+                    tighten_chains(responses, actions, witness, search.sheet, gain_bounds, behind, standing["floor"])
                 restart(search, actions, gain_bounds)
             explore(search, responses, actions, gain_bounds, reach, self.rules, min(_SLICE, self.limits.most_prefixes))
             if (standing["floor"] > -np.inf or standing["prefixes"] >= _SLICE) and self._limit():

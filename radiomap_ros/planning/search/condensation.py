@@ -1,7 +1,7 @@
 """Σ and ΣTΣ among a few probes, from one multifrontal elimination of a window that keeps no factor.
 
 A probe is a sparse column, such as a candidate's unit vector. Each joins the system as a node that is never eliminated,
-so the Schur complement that is left on the probes is BᵀΣB. ΣTΣ is −dΣ/dε for Λ + εT, so every step is differentiated too.
+so the Schur complement that is left on the probes is BᵀΣB. ΣTΣ is −dΣ/dε for Λ + εT, so each step is differentiated.
 """
 
 from typing import NamedTuple

@@ -118,7 +118,7 @@ def explore(
         if steps == 0:
             _offer(search, value, allowance, min(bound, upper), bar)
             continue
-        bound = min(bound, upper + gain_bounds.ahead[steps, node])
+        bound = min(bound, upper + gain_bounds.ahead[steps, action])
         if rules.prune and bound > bar and _seen(search, node, flown_m if rules.distance_m < np.inf else 0.0):
             continue
         top = search.top[:steps]
@@ -179,8 +179,8 @@ def _expand(
     for child in range(search.pending.shape[1]):
         action = first + child
         bound = -np.inf
-        if action < actions.leaving[node + 1] and gain_bounds.ahead[steps, actions.end[action]] > -np.inf:
-            bound = upper + gain_bounds.gain[action] + gain_bounds.ahead[steps, actions.end[action]]
+        if action < actions.leaving[node + 1] and gain_bounds.ahead[steps, action] > -np.inf:
+            bound = upper + gain_bounds.gain[action] + gain_bounds.ahead[steps, action]
         search.pending[depth, child] = min(bound, cap)
 
 

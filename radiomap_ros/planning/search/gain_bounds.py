@@ -16,7 +16,7 @@ from radiomap_ros.planning.search.responses import Responses
 
 class GainBounds(NamedTuple):
     gain: Floats  # [action]: at least its gain, after any prefix
-    ahead: Floats  # [steps, node]: at least what so many more actions add from there
+    ahead: Floats  # [steps, action]: at least what so many more actions add after it
     shortest_m: Floats  # [steps, node]: at most their length
 
 
@@ -91,7 +91,7 @@ def tighten_gains(responses: Responses, actions: Actions, witness: Ints, sheet: 
 
 @njit(cache=True)
 def best_chains(leaving: Ints, end: Ints, gains: Floats, horizon: int) -> Floats:
-    """`GainBounds.ahead`: the largest sum of gains along a chain of each length; minus infinity at a dead end."""
+    """`[steps, node]`: the largest sum of gains along a chain from there; minus infinity at a dead end."""
     ahead = np.zeros((horizon, len(leaving) - 1))
     for steps in range(1, horizon):
         for node in range(len(leaving) - 1):
@@ -101,6 +101,55 @@ def best_chains(leaving: Ints, end: Ints, gains: Floats, horizon: int) -> Floats
                     best = max(best, gains[action] + ahead[steps - 1, end[action]])
             ahead[steps, node] = best
     return ahead
+
+
+@njit(cache=True)
+def best_approaches(leaving: Ints, end: Ints, gains: Floats, horizon: int) -> Floats:
+    """`[steps, node]`: the largest sum of gains along a chain from the start to there."""
+    behind = np.full((horizon, len(leaving) - 1), -np.inf)
+    behind[0, 0] = 0.0
+    for steps in range(1, horizon):
+        for node in np.flatnonzero(behind[steps - 1] > -np.inf):
+            for action in range(leaving[node], leaving[node + 1]):
+                behind[steps, end[action]] = max(behind[steps, end[action]], behind[steps - 1, node] + gains[action])
+    return behind
+
+
+@kernel
+def tighten_chains(
+    responses: Responses, actions: Actions, witness: Ints, sheet: Sheet, bounds: GainBounds, behind: Floats, bar: float
+) -> None:
+    """Condition each waypoint of a chain on the two before it, wherever a route might otherwise pass `bar`."""
+    horizon = len(behind)
+    for steps in range(1, horizon):
+        for node in range(len(witness)):
+            if behind[horizon - 1 - steps, node] == -np.inf:
+                continue
+            for action in range(actions.leaving[node], actions.leaving[node + 1]):
+                needed = bar - behind[horizon - 1 - steps, node] - bounds.gain[action]
+                if bounds.ahead[steps, action] > needed:
+                    sheet.size[0] = 0
+                    if witness[node] >= 0:
+                        add_read(sheet, witness[node], 1.0)
+                    add_action(sheet, actions, action)
+                    evaluate(responses, sheet)
+                    best = _best_onward(responses, actions, sheet, bounds, actions.end[action], steps, needed)
+                    bounds.ahead[steps, action] = min(bounds.ahead[steps, action], best)
+
+
+@kernel
+def _best_onward(
+    responses: Responses, actions: Actions, prefix: Sheet, bounds: GainBounds, node: int, steps: int, least: float
+) -> float:
+    """At least `least`, and at least what so many waypoints from a node add to the evaluated prefix that ends there."""
+    best = least
+    for action in range(actions.leaving[node], actions.leaving[node + 1]):
+        later = bounds.ahead[steps - 1, action]
+        if bounds.gain[action] + later > best:
+            j = actions.cell[actions.first_read[action]]
+            if find(prefix, j) < 0:
+                best = max(best, min(bounds.gain[action], conditional_gain_bound(responses, prefix, j, True)) + later)
+    return best
 
 
 @kernel
