@@ -19,6 +19,7 @@ KERNELS = np.array(
     ],
     np.float32,
 )
+_LEAST_LOSS = 0.3  # of an edge's, between references of known and of unknown sight; less would be no covariance
 _LANES = 64  # targets solved side by side, on the last axis, so that every inner loop is vector arithmetic
 _compiled = njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 _f = np.float32
@@ -89,11 +90,13 @@ def _covariances(points: np.ndarray, parts: np.ndarray, kernel: np.ndarray, i: i
     lobe = kernel[2]
     ray = kernel[3]
     edge = kernel[4]
+    least = _f(_LEAST_LOSS if i < len(points) - 1 else 0)
     for j in range(i + 1):
         part = parts[i, j]
         for n in range(column.shape[1]):
             mixed = round_ * part[0, n] + speckle * part[1, n] + lobe * part[2, n] + ray * part[3, n]
-            column[j, n] = _f(2) + mixed * (_f(1) - edge * _f(0.25) * (points[i, 4, n] - points[j, 4, n]) ** 2)
+            apart = abs(points[i, 4, n] - points[j, 4, n])
+            column[j, n] = _f(2) + mixed * (_f(1) - edge * apart * max(_f(0.25) * apart, least))
     for n in range(column.shape[1]):
         column[i, n] += points[i, 5, n]
 
