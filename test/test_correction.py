@@ -27,7 +27,8 @@ from radiomap_ros.estimation.correction.scaffold import Scaffold, sample
 from radiomap_ros.estimation.correction.screening import KERNELS, screen
 from radiomap_ros.estimation.correction.training import fit_gate, oracle_gate, train
 from radiomap_ros.estimation.estimator import Estimator
-from radiomap_ros.estimation.weights import Training, digest, load_weights, provenance_of, save_weights, shipped
+from radiomap_ros.estimation.trainable import Training, load_weights, save_weights
+from radiomap_ros.estimation.weights import digest, provenance_of, shipped
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.site import Site
@@ -72,6 +73,14 @@ def test_screening_is_kriging():
         expected = np.c_[weights, inverse @ system[:-1, 6] / inverse.diagonal()]
         np.testing.assert_allclose(each[67, :, :, k], expected, atol=2e-3)
         assert whole[67, 0, k] == pytest.approx(covariance[-1, -1] - weights @ covariance[-1, :-1], rel=1e-3)
+
+
+def test_screening_stays_bounded_where_only_some_sights_are_known():
+    points = np.random.default_rng(0).normal(0, 2, (200, 24, 7))
+    points[..., 4] = np.random.default_rng(1).integers(-1, 2, (200, 24))
+    points[..., 5] = 0.003
+    each, _ = screen(points)
+    assert abs(each[:, :, 0]).max() < 3
 
 
 def test_bearing_codes_are_continuous_where_they_wrap():
@@ -125,10 +134,9 @@ def test_the_gate_learns_to_shut_on_a_wrong_correction_and_nothing_else_moves(ne
     assert {name.split(".")[0] for name in moved} == {"gate_head"}
 
 
-@torch.no_grad()
 def regimes(network, scaffold):
     field = Field(network, scaffold)
-    return [network.direct_dbm(field.embedding).numpy().reshape(GRID.shape), PRIOR + field.correction_db(PRIOR)]
+    return [network.run("direct_dbm", field.embedding())[0].reshape(GRID.shape), PRIOR + field.correction_db(PRIOR)]
 
 
 def test_training_improves_the_direct_and_the_residual_regime():

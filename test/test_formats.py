@@ -12,7 +12,7 @@ from recordings import radiomap
 import radiomap_ros as rm
 from radiomap_ros.estimation.correction.network import Hgat
 from radiomap_ros.estimation.generator.network import Generator
-from radiomap_ros.estimation.weights import load_weights
+from radiomap_ros.estimation.trainable import load_weights
 from radiomap_ros.readings import Readings
 from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim.world import World

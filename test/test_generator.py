@@ -11,13 +11,14 @@ from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors, Noise
 from radiomap_ros.belief.stencil import Stencil
 from radiomap_ros.bench.kriging import krige
-from radiomap_ros.estimation.generator.conditioning import posterior_mean, solve, stencil
+from radiomap_ros.estimation.generator.conditioning import posterior_mean, solve
 from radiomap_ros.estimation.generator.examples import Examples, Traced
-from radiomap_ros.estimation.generator.network import Generator
+from radiomap_ros.estimation.generator.network import Generator, stencil
 from radiomap_ros.estimation.generator.pretraining import pretrain
 from radiomap_ros.estimation.generator.site_generator import SiteGenerator
 from radiomap_ros.estimation.generator.symmetry import SYMMETRIES
-from radiomap_ros.estimation.weights import Training, digest, load_weights, provenance_of, save_weights, shipped
+from radiomap_ros.estimation.trainable import Training, load_weights, save_weights
+from radiomap_ros.estimation.weights import digest, provenance_of, shipped
 from radiomap_ros.sim.corpus import description, recipes
 from radiomap_ros.sim.training_scenes import tours_of
 from radiomap_ros.sim.world import BUNDLED, World
@@ -87,7 +88,7 @@ def test_the_papers_network_learns_from_the_site_alone():
 @pytest.mark.parametrize("rate", [0.05, 1e30])
 def test_a_worse_or_broken_adaptation_is_dropped(rate):
     generator, evidence = SiteGenerator(~WORLD.blocked), scattered(0.1)
-    before, generator._rate = generator.factors(evidence, NOISE), rate
+    before, generator.adaptation.rate = generator.factors(evidence, NOISE), rate
     assert not generator.adapt([(evidence, NOISE)], 3)
     np.testing.assert_array_equal(generator.factors(evidence, NOISE).mean, before.mean)
 

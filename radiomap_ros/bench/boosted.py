@@ -9,10 +9,11 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.estimation.correction.examples import Example
-from radiomap_ros.estimation.correction.references import References, prior_at, probes_of, references_of
+from radiomap_ros.estimation.correction.references import References, prior_at, references_of
 from radiomap_ros.estimation.correction.scaffold import NEAREST
 from radiomap_ros.estimation.correction.screening import KERNELS
 from radiomap_ros.estimation.correction.training import batches
+from radiomap_ros.estimation.trainable import tensors_of
 
 _SHOWN = [*range(4), *range(NEAREST, NEAREST + 4)]  # the first references of each kind
 
@@ -32,8 +33,8 @@ class Boosted:
         scaffold = example.scaffold
         places = scaffold.place(scaffold.grid.centres(cells))
         references = references_of(scaffold, places, scaffold.choose(places)[0], example.sight.flat[cells])
-        prior = prior_at(scaffold, example.prior_dbm, probes_of(scaffold, places))
-        return self._trees.predict(_columns(references, prior)) * references.scale_db.numpy()
+        prior = prior_at(scaffold, example.prior_dbm, places)
+        return self._trees.predict(_columns(tensors_of(references), tensors_of(prior))) * references.scale_db
 
 
 def _columns(references: References, prior: torch.Tensor) -> np.ndarray:

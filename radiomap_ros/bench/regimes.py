@@ -19,7 +19,8 @@ from radiomap_ros.estimation.correction.mast import Mast
 from radiomap_ros.estimation.correction.network import Hgat
 from radiomap_ros.estimation.correction.scaffold import Scaffold
 from radiomap_ros.estimation.correction.training import fit_gate, train
-from radiomap_ros.estimation.weights import load_weights, save_weights, shipped
+from radiomap_ros.estimation.trainable import load_weights, save_weights, tensors_of
+from radiomap_ros.estimation.weights import shipped
 from radiomap_ros.sim.training_scenes import scene_of
 from radiomap_ros.sim.world import FLOOR_DBM, World
 
@@ -90,9 +91,10 @@ def _errors(network: Hgat, rival: Boosted, case: Case, sight: str) -> Floats:
     told = (2.0 * case.los - 1) * (sight == _SIGHTS[2])
     scaffold = Scaffold(world.grid, case.evidence(sight != _SIGHTS[0]), Noise(_NOISE_DB**2), mast)
     field = Field(network, scaffold, told)
-    prior = field.prior(case.kriged_dbm)
-    residual = network.residual_db(field.embedding, prior)
-    direct = network.direct_dbm(field.embedding)
+    target = tensors_of(field.embedding())
+    prior = tensors_of(field.prior(case.kriged_dbm))
+    residual = network.residual_db(target, prior)
+    direct = network.direct_dbm(target)
     maps = prior[:, 0], direct, prior[:, 0] + residual, prior[:, 0] + network.gate(residual, prior) * residual
     boosted = rival.residual_db(Example(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, told), case.asked)
     return np.array([*(case.errors(layer.numpy()) for layer in maps), case.errors(case.kriged_dbm) + boosted])

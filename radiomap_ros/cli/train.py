@@ -13,7 +13,7 @@ from radiomap_ros.sim import corpus
 from radiomap_ros.sim.world import World
 
 if TYPE_CHECKING:
-    from radiomap_ros.estimation.weights import Training
+    from radiomap_ros.estimation.trainable import Training
 
 _report = partial(print, flush=True)
 
@@ -42,7 +42,7 @@ def _check(arguments: Namespace) -> None:
     if arguments.count is not None and not 1 <= arguments.count <= most:
         raise RadiomapError(f"--count must be from 1 to {most}")
     if arguments.run and arguments.network != "hgat":
-        raise RadiomapError("--run is for hgat: the generator adapts by itself during a survey")
+        raise RadiomapError("--run is for hgat: the generator adapts during a survey, if model.adapt_every is set")
     if arguments.run and (arguments.start or arguments.count):
         raise RadiomapError("--run starts from the run's own weights and readings, so it takes no --start or --count")
 
@@ -85,7 +85,7 @@ def _fine_tune(arguments: Namespace) -> None:
 
 def _training(arguments: Namespace, default_steps: int, description: str) -> "Training":
     """The command is recorded with its files' names alone, since weights get passed on."""
-    from radiomap_ros.estimation.weights import Training
+    from radiomap_ros.estimation.trainable import Training
 
     steps = arguments.steps or default_steps
     options = {"--start": arguments.start, "--run": arguments.run, "--count": arguments.count, "--steps": steps}

@@ -3,20 +3,18 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors, Noise
+from radiomap_ros.estimation.generator.site_generator import SiteGenerator
 from radiomap_ros.estimation.priors import Prior
 from radiomap_ros.estimation.selection import Selection, select_prior
 from radiomap_ros.progress import counted
 from radiomap_ros.settings.model import ModelSettings
 from radiomap_ros.site.site import Site
 
-if TYPE_CHECKING:
-    from radiomap_ros.estimation.generator.site_generator import SiteGenerator
-
 _RESELECTION_GROWTH = 1.5
+_UNTRAINED_ADAPTS_EVERY = 1000  # cells, unless the settings say otherwise
 
 
 class Estimator:
@@ -55,19 +53,19 @@ class Estimator:
         return self._generator.factors(evidence, noise, self._quick)
 
     @cached_property
-    def _generator(self) -> "SiteGenerator":
-        from radiomap_ros.estimation.generator.site_generator import SiteGenerator
-
+    def _generator(self) -> SiteGenerator:
         return SiteGenerator(~self.site.blocked, self.settings.weights)
 
     def _adapt_if_due(self, evidence: Mapping[str, Evidence]) -> None:
         """An untrained network needs the first readings. A pretrained one waits for more, so a log maps at once."""
         cells = max(len(readings.cells) for readings in evidence.values())
+        untrained = self.settings.weights == "none"
+        every = self.settings.adapt_every or (_UNTRAINED_ADAPTS_EVERY if untrained else 0)
         first = self._adapted_at is None
-        grown = self._adapted_at is not None and 0 < self.settings.adapt_every <= cells - self._adapted_at
+        grown = self._adapted_at is not None and 0 < every <= cells - self._adapted_at
         if first or grown:
             self._adapted_at = cells
-        if (grown or (first and self.settings.weights == "none")) and self.settings.factors != "stationary":
+        if (grown or (first and untrained)) and self.settings.factors != "stationary":
             channels = [(readings, self._selections[name].noise) for name, readings in evidence.items()]
             kept = self._generator.adapt(channels, self.settings.adapt_steps)
             self.adaptations["kept" if kept else "dropped"] += 1

@@ -17,8 +17,8 @@ class ModelSettings(Section):
     """Standard deviation of a reading's noise; 0 fits it, and the fading, to the readings."""
     refresh_every: int = Field(50, ge=1)
     """Readings of a transmitter between regenerations of its factors."""
-    adapt_every: int = Field(1000, ge=0)
-    """Newly measured cells between adaptations of the network to this site; 0 never adapts."""
+    adapt_every: int = Field(0, ge=0)
+    """Newly measured cells between adaptations, which load torch. 0 is never, or 1,000 if `weights` is `none`."""
     adapt_steps: int = Field(8, ge=1)
     """Gradient steps in one adaptation."""
     altitude_tolerance_m: float = Field(ALTITUDE_TOLERANCE_M, gt=0)

@@ -10,9 +10,9 @@ from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.estimation.correction.examples import Example
 from radiomap_ros.estimation.correction.field import correction_db
 from radiomap_ros.estimation.correction.mast import Mast, locate
-from radiomap_ros.estimation.correction.network import Hgat
 from radiomap_ros.estimation.correction.scaffold import REFERENCES, Scaffold
 from radiomap_ros.estimation.holdout import EXAM, FOLDS, TUNING, Holdout, block_of
+from radiomap_ros.estimation.inference import Network
 from radiomap_ros.estimation.priors import Prior, field_dbm
 from radiomap_ros.site.site import Site
 
@@ -53,7 +53,7 @@ class HeldOutCheck:
         mast = self.mast if self.mast.given else locate(grid.centres(kept.cells), kept.level_dbm(kept.cells))
         return Example(Scaffold(grid, kept, factors.noise, mast), prior_dbm, truth_dbm, scored, np.zeros(grid.shape))
 
-    def benefit(self, network: Hgat) -> Benefit | None:
+    def benefit(self, network: Network) -> Benefit | None:
         """None if too few blocks can be held out."""
         results: dict[int, Floats] = {}
         for fold, held in self.folds.items():
@@ -76,7 +76,7 @@ class HeldOutCheck:
         return trusted_share(errors, corrections, blocks, self.mast.given)
 
 
-def examine(network: Hgat, example: Example) -> Floats:
+def examine(network: Network, example: Example) -> Floats:
     """`[3, cell]`: the prior's error, the network's correction and the block, at a bounded number of scored cells."""
     grid = example.scaffold.grid
     cells = np.random.default_rng(0).permutation(np.flatnonzero(example.scored))[:_ENOUGH_HELD]

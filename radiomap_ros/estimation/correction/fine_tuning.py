@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from radiomap_ros.estimation.correction.layer import CorrectedLayer
 from radiomap_ros.estimation.correction.network import Hgat
 from radiomap_ros.estimation.correction.training import fit_gate, train
 from radiomap_ros.estimation.holdout import EXAM, FOLDS, Holdout
-from radiomap_ros.estimation.weights import Training, lineage, save_weights
+from radiomap_ros.estimation.inference import Network
+from radiomap_ros.estimation.trainable import Training, load_weights, save_weights
+from radiomap_ros.estimation.weights import lineage
 
 STEPS = 200
 _RATE = 2e-4
@@ -32,7 +33,7 @@ def fine_tune(
         raise RadiomapError("no transmitter of this run was read in enough places to fine-tune on")
     exams = [check.example(check.folds[EXAM[0]]) for check in usable]
     steps = training.steps
-    tuned = deepcopy(layer.network)
+    tuned = load_weights(Hgat, layer.weights)[0]
     deque(train(tuned, examples, steps, _RATE), 0)
     fit_gate(tuned, examples, 1 + steps // 4)
     before_db = _rmse_db(layer.network, exams)
@@ -52,6 +53,6 @@ def _examples(check: HeldOutCheck, count: int) -> list[Example]:
     return [check.example(held, exam) for held in splits if 0 < len(held) <= len(cells) / 2]
 
 
-def _rmse_db(network: Hgat, exams: list[Example]) -> float:
+def _rmse_db(network: Network, exams: list[Example]) -> float:
     errors, corrections, _ = np.hstack([examine(network, exam) for exam in exams])
     return float(np.sqrt(np.mean((errors - corrections) ** 2)))

@@ -15,16 +15,17 @@ from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.estimation.correction.mast import Mast, locate
 from radiomap_ros.estimation.correction.scaffold import Scaffold
 from radiomap_ros.estimation.estimator import Estimator
+from radiomap_ros.estimation.inference import Network, open_network
 from radiomap_ros.estimation.stationary import speaks_for_map
+from radiomap_ros.estimation.weights import shipped
 from radiomap_ros.settings.correction import CorrectionSettings
 
 if TYPE_CHECKING:
     from radiomap_ros.estimation.correction.check import HeldOutCheck
     from radiomap_ros.estimation.correction.field import Field
-    from radiomap_ros.estimation.correction.network import Hgat
 
 FEWEST_CELLS = 120
-_MOST_CELLS_IN_ALL = 2**20  # over all transmitters: each keeps about a kilobyte
+_MOST_CELLS_IN_ALL = 2**20  # over all transmitters: each keeps about 600 bytes
 _RECHECK_GROWTH = 1.5
 _REACH_CELLS = 8
 _CROWDED = 0.3
@@ -42,7 +43,7 @@ class _State:
 
 
 class CorrectedLayer:
-    """Touches nothing but its arguments and itself, so one other thread may own it. It loads torch when needed."""
+    """Touches nothing but its arguments and itself, so one other thread may own it. It loads Numba when needed."""
 
     def __init__(
         self, estimator: Estimator, settings: CorrectionSettings, masts_m: Mapping[str, Sequence[float]] | None = None
@@ -78,16 +79,11 @@ class CorrectedLayer:
 
     @property
     def weights(self) -> Path:
-        from radiomap_ros.estimation.weights import shipped
-
         return Path(self._settings.weights).expanduser() if self._settings.weights else shipped("hgat")
 
     @cached_property
-    def network(self) -> "Hgat":
-        from radiomap_ros.estimation.correction.network import Hgat
-        from radiomap_ros.estimation.weights import load_weights
-
-        return load_weights(Hgat, self.weights)[0]
+    def network(self) -> Network:
+        return open_network("Hgat", self.weights)
 
     def check(self, name: str, evidence: Evidence) -> "HeldOutCheck | None":
         """None if the readings are too few to hold any out."""

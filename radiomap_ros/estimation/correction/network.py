@@ -1,7 +1,6 @@
 """The hierarchical graph attention network, with its direct head, its residual head and its gate."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,21 +8,13 @@ from torch.nn.functional import silu
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
-from radiomap_ros.estimation.correction.references import CONTENT, CONTEXT, GEOMETRY, VARIATION, References
+from radiomap_ros.estimation.correction.references import CONTENT, CONTEXT, GEOMETRY, VARIATION, Embedding, References
 from radiomap_ros.estimation.correction.screening import KERNELS
+from radiomap_ros.estimation.trainable import Trainable
 
 _HEADS = 4
 _KNOTS = 8
 _OPINIONS = len(KERNELS) + _HEADS
-
-
-class Embedding(NamedTuple):
-    """All that is kept of a target. None of it depends on the prior, so it outlasts a change of prior."""
-
-    state: Tensor  # z of eq. 24 after the local stage, and s of eq. 31 after the global one
-    opinions: Tensor  # levels that the kernels estimate and the heads attend to, in the units of `References`
-    base_dbm: Tensor
-    scale_db: Tensor
 
 
 class Relation(nn.Module):
@@ -37,11 +28,9 @@ class Relation(nn.Module):
         """`[..., relation, 2]` distances and bearings, to the sum of their codes."""
         distance, bearing = pairs.unbind(-1)
         places = torch.stack([distance / (1 + distance) * (_KNOTS - 1), bearing * (_KNOTS / math.tau) % _KNOTS], -1)
-        low = places.floor()
-        index = low.long()[..., None] % _KNOTS
-        part = (places - low)[..., None]
-        shares = places.new_zeros(*places.shape, _KNOTS).scatter_(-1, index, 1 - part)
-        return self.codebooks(shares.scatter_(-1, (index + 1) % _KNOTS, part).flatten(-3))
+        apart = (places[..., None] - torch.arange(_KNOTS)).abs()
+        shares = (1 - torch.minimum(apart, _KNOTS - apart)).relu()
+        return self.codebooks(shares.flatten(-3))
 
 
 class Block(nn.Module):
@@ -139,7 +128,7 @@ class Head(nn.Module):
         return 0.3 * (shares[:, 0] + (shares[:, 1:] * opinions).sum(-1))
 
 
-class Hgat(nn.Module):
+class Hgat(Trainable):
     """`prior` is always `[target, 1 + VARIATION]`, from `prior_at`."""
 
     def __init__(self, page: int = 64, width: int = 96, message: int = 24) -> None:
@@ -152,9 +141,12 @@ class Hgat(nn.Module):
         self.residual_head = Head(width + message + VARIATION, width, _OPINIONS)
         self.gate_head = nn.Sequential(nn.Linear(VARIATION + 3, 32), nn.SiLU(), nn.Linear(32, 1))
 
-    def refine(self, others: Embedding, own: Embedding, links: Tensor, relations: Tensor) -> Embedding:
-        imported = self.global_stage(others, own, links, relations)
-        return own._replace(state=torch.cat([own.state, imported], -1))  # eq. 31
+    def embed(self, references: References) -> Embedding:
+        return self.local_stage(references)
+
+    def refine(self, others: Embedding, own: Embedding, links: Tensor, relations: Tensor) -> Tensor:
+        """What each target hears from its neighbours. Eq. 31 puts that after its own state."""
+        return self.global_stage(others, own, links, relations)
 
     def direct_dbm(self, target: Embedding) -> Tensor:
         return target.base_dbm + target.scale_db * self.direct_head(target.opinions, target.state)  # eq. 32
@@ -167,7 +159,7 @@ class Hgat(nn.Module):
     def gate(self, residual_db: Tensor, prior: Tensor) -> Tensor:
         """γ of eq. 37. The prior's level enters as its height above the weakest references."""
         cues = torch.cat([residual_db[:, None], residual_db.abs()[:, None], prior[:, 1:] - prior[:, :1]], -1)
-        slope = (prior[:, 1] - prior[:, 2]).hypot(prior[:, 3] - prior[:, 4])
+        slope = ((prior[:, 1] - prior[:, 2]) ** 2 + (prior[:, 3] - prior[:, 4]) ** 2).sqrt()
         return self.gate_head(_squashed(torch.cat([cues, slope[:, None]], -1) / 2))[:, 0].float().add(2).sigmoid()
 
     def gated_db(self, target: Embedding, prior: Tensor) -> Tensor:

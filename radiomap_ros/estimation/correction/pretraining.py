@@ -9,7 +9,7 @@ from radiomap_ros.estimation.correction.examples import Example, Scene, Surveys
 from radiomap_ros.estimation.correction.field import Field
 from radiomap_ros.estimation.correction.network import Hgat
 from radiomap_ros.estimation.correction.training import RATE, fit_gate, train
-from radiomap_ros.estimation.weights import Training, save_weights
+from radiomap_ros.estimation.trainable import Training, save_weights
 
 STEPS = 8000
 _CHECKPOINT_STEPS = 1000

@@ -6,9 +6,7 @@ Bearings are taken from the target's own ray and levels from a local estimate, s
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import grid_sample
+from scipy import ndimage
 
 from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.estimation.correction.scaffold import NEAREST, Scaffold
@@ -23,22 +21,33 @@ _PROBES = np.array([1, -1, 1j, -1j, 2.5, -2.5, 2.5j, -2.5j, 5, -5, 5j, -5j, 9, -
 VARIATION = len(_PROBES) + 1
 
 
-class References(NamedTuple):
+class References[Array](NamedTuple):
     """Each starts with `[target]`. Levels are in units of `scale_db` above `base_dbm`."""
 
-    content: Tensor  # [reference, CONTENT]: the level first
-    offset: Tensor  # [reference, 2]: of the reference from the mast
-    geometry: Tensor  # [reference, GEOMETRY]
-    relations: Tensor  # [reference, 2, 2]: distance and bearing of target–reference and reference–mast
-    agreement: Tensor  # [reference]: which of 3 × 3 pairs of sight, unknown included
-    anchor: Tensor  # [2]: distance and bearing of target–mast
-    mast: Tensor  # [4]
-    context: Tensor  # [CONTEXT]: the kernels' estimates first
-    base_dbm: Tensor
-    scale_db: Tensor
+    content: Array  # [reference, CONTENT]: the level first
+    offset: Array  # [reference, 2]: of the reference from the mast
+    geometry: Array  # [reference, GEOMETRY]
+    relations: Array  # [reference, 2, 2]: distance and bearing of target–reference and reference–mast
+    agreement: Array  # [reference]: which of 3 × 3 pairs of sight, unknown included
+    anchor: Array  # [2]: distance and bearing of target–mast
+    mast: Array  # [4]
+    context: Array  # [CONTEXT]: the kernels' estimates first
+    base_dbm: Array
+    scale_db: Array
 
 
-def references_of(scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: Floats | float = 0.0) -> References:
+class Embedding[Array](NamedTuple):
+    """All that is kept of a target. None of it depends on the prior, so it outlasts a change of prior."""
+
+    state: Array  # z of eq. 24 after the local stage, and s of eq. 31 after the global one
+    opinions: Array  # levels that the kernels estimate and the heads attend to, in the units of `References`
+    base_dbm: Array
+    scale_db: Array
+
+
+def references_of(
+    scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: Floats | float = 0.0
+) -> References[np.ndarray]:
     """`chosen` is from `Scaffold.choose`, and `sight` is the targets' own."""
     targets = places.astype(np.complex64)[:, None]
     ranges = abs(places).astype(np.float32)[:, None]
@@ -71,31 +80,27 @@ def references_of(scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: F
     depth = scaffold.mast.depth_m / scaffold.unit_m
     given = np.full_like(ranges, scaffold.mast.given)
     mast = [np.log(ranges + 1) - 3.5, 3 * np.arctan2(depth, ranges), 4 / (ranges + 2), given]
-    return References(
-        _tensor(content),
-        _tensor(np.stack([turned.real, y], -1) / 60),
-        _tensor(geometry),
-        _tensor(relations).unflatten(-1, (2, 2)),
-        _tensor(3 * sights + seen + 4),
-        _tensor(np.c_[ranges / 30, np.angle(places)]),
-        *(_tensor(part) for part in (np.hstack(mast), np.hstack(context), base[:, 0], scale[:, 0])),
+    references = References(
+        content=content,
+        offset=np.stack([turned.real, y], -1) / 60,
+        geometry=geometry,
+        relations=relations.reshape(*chosen.shape, 2, 2),
+        agreement=3 * sights + seen + 4,
+        anchor=np.c_[ranges / 30, np.angle(places)],
+        mast=np.hstack(mast),
+        context=np.hstack(context),
+        base_dbm=base[:, 0],
+        scale_db=scale[:, 0],
     )
+    return References(*(part.astype(np.float32, copy=False) for part in references))
 
 
-def probes_of(scaffold: Scaffold, places: np.ndarray) -> Tensor:
-    """`[target, probe, 2]`: where to read the prior, the target itself first, with the map spanning −1 to 1."""
-    west, south, east, north = scaffold.grid.bounds_m
-    probes = (places[:, None] + np.r_[0, _PROBES] * (places / abs(places))[:, None] - 1e-3) * scaffold.unit_m
-    east_m = probes.real + scaffold.mast.east_m - west
-    north_m = probes.imag + scaffold.mast.north_m - south
-    return _tensor(np.stack([east_m / (east - west), north_m / (north - south)], -1) * 2 - 1)
-
-
-def prior_at(scaffold: Scaffold, prior_dbm: Floats, probes: Tensor) -> Tensor:
+def prior_at(scaffold: Scaffold, prior_dbm: Floats, places: np.ndarray) -> np.ndarray:
     """`[target, 1 + VARIATION]`: the prior at the target and at each probe, then the weakest references' level."""
-    read = grid_sample(_tensor(prior_dbm)[None, None], probes[None], padding_mode="border", align_corners=False)[0, 0]
-    return torch.cat([read, torch.full((len(read), 1), scaffold.floor_dbm)], 1)
-
-
-def _tensor(array: np.ndarray) -> Tensor:
-    return torch.as_tensor(array, dtype=torch.float32)
+    grid = scaffold.grid
+    probes = places[:, None] + np.r_[0, _PROBES] * (places / abs(places))[:, None]
+    east_m, north_m = scaffold.position_m(probes)
+    rows = (north_m - grid.origin_m[1]) / grid.cell_m[1] - 0.5
+    columns = (east_m - grid.origin_m[0]) / grid.cell_m[0] - 0.5
+    read_dbm = ndimage.map_coordinates(prior_dbm, [rows, columns], order=1, mode="nearest")
+    return np.c_[read_dbm, np.full(len(places), scaffold.floor_dbm)].astype(np.float32)

@@ -17,6 +17,7 @@ REFERENCES = NEAREST + ON_RAY
 BUDGET = 8192
 Sampler = Literal["uniform", "random"]
 _RAY_STRETCH = 12.0
+_OFF_MAST = 1e-3  # in cells: the mast itself has no bearing
 
 
 def sample(grid: Grid, cells: Ints, budget: int = BUDGET, sampler: Sampler = "uniform") -> Ints:
@@ -49,7 +50,12 @@ class Scaffold:
         self._trees = [KDTree(points) for points in _metrics(self.places)]
 
     def place(self, xy_m: Floats) -> np.ndarray:
-        return (xy_m - self.mast[:2]) @ np.array([1, 1j]) / self.unit_m + 1e-3  # never the mast itself
+        return (xy_m - self.mast[:2]) @ np.array([1, 1j]) / self.unit_m + _OFF_MAST
+
+    def position_m(self, places: np.ndarray) -> tuple[Floats, Floats]:
+        """East and north: the inverse of `place`."""
+        offsets_m = (places - _OFF_MAST) * self.unit_m
+        return offsets_m.real + self.mast.east_m, offsets_m.imag + self.mast.north_m
 
     def choose(self, places: np.ndarray) -> tuple[Ints, Floats]:
         """`[target, REFERENCES]`: the nearest, then others along the target's ray. And each search's reach."""

@@ -12,9 +12,10 @@ from torch.nn.functional import huber_loss
 
 from radiomap_ros.estimation.correction.examples import Example
 from radiomap_ros.estimation.correction.graph import SPACING, lattice, links_of
-from radiomap_ros.estimation.correction.network import Embedding, Hgat
-from radiomap_ros.estimation.correction.references import References, prior_at, probes_of, references_of
+from radiomap_ros.estimation.correction.network import Hgat
+from radiomap_ros.estimation.correction.references import Embedding, References, prior_at, references_of
 from radiomap_ros.estimation.denormals import denormals_flushed
+from radiomap_ros.estimation.trainable import tensors_of
 
 RATE = 2e-3
 _SIDE = 4  # of a square patch of targets, each a neighbour of the next
@@ -35,8 +36,10 @@ class Batch(NamedTuple):
         within = lattice((_SIDE, _SIDE), 1)
         firsts = np.arange(0, len(self.places), _SIDE**2)[:, None, None]
         neighbours = np.where(within < 0, -1, within + firsts).reshape(-1, 4)
-        local = network.local_stage(self.references)
-        return network.refine(local, local, *links_of(neighbours, self.places, self.places))
+        local = network.embed(self.references)
+        links = links_of(neighbours, self.places, self.places)
+        heard = network.refine(local, local, *map(tensors_of, links))
+        return local._replace(state=torch.cat([local.state, heard], -1))
 
 
 def batches(examples: Sequence[Example], rng: np.random.Generator) -> Iterator[Batch]:
@@ -129,5 +132,5 @@ def _patches(example: Example, rng: np.random.Generator) -> Batch:
     places = scaffold.place(grid.centres(cells))
     references = references_of(scaffold, places, scaffold.choose(places)[0], example.sight.flat[cells])
     labels = example.truth_dbm.flat[cells], weight / typical
-    prior = prior_at(scaffold, example.prior_dbm, probes_of(scaffold, places))
-    return Batch(references, places, prior, *(torch.as_tensor(part, dtype=torch.float32) for part in labels))
+    prior = prior_at(scaffold, example.prior_dbm, places)
+    return Batch(tensors_of(references), places, *(tensors_of(part.astype(np.float32)) for part in (prior, *labels)))

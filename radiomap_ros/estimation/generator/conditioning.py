@@ -5,21 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from radiomap_ros.estimation.generator.network import Generated
-from radiomap_ros.site.grid import STEPS, edge_ends
+from radiomap_ros.estimation.generator.network import Generated, stencil
+from radiomap_ros.site.grid import STEPS
 
 _TOLERANCE = 5e-4  # of the residual, as a share of the first
 _MOST_STEPS = 80
-
-
-def stencil(factors: Generated) -> tuple[Tensor, Tensor]:
-    """Λ's diagonal and couplings (eq. 7), laid out as in `Stencil` behind a batch axis."""
-    coupling = factors.edge_precision * factors.edge_scale
-    diagonal = factors.node_precision + factors.edge_precision.sum(1)
-    for k, step in enumerate(STEPS):
-        tail, head = edge_ends(step)
-        diagonal[:, *head] += (coupling[:, k] * factors.edge_scale[:, k])[:, *tail]
-    return diagonal, coupling
 
 
 def posterior_mean(factors: Generated, level_dbm: Tensor, precision: Tensor) -> Tensor:

@@ -4,18 +4,19 @@ With one width it is the paper's network. With several, the grid graph is pooled
 hears of survey lanes that are tens of cells away.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import TransformerConv
 
 from radiomap_ros.estimation.generator.encoding import FEATURES, encode
-from radiomap_ros.site.grid import STEPS, Grid, edge_ends
+from radiomap_ros.estimation.trainable import Trainable
+from radiomap_ros.site.grid import STEPS, edge_ends
 
 POOLED_WIDTHS = (24, 48, 64, 80, 80)
 PAPER_WIDTHS = (32,)
@@ -34,7 +35,7 @@ class Generated(NamedTuple):
     log_roughness: Tensor
 
 
-class Generator(nn.Module):
+class Generator(Trainable):
     def __init__(self, widths: Sequence[int] = POOLED_WIDTHS) -> None:
         super().__init__()
         self.widths = tuple(widths)
@@ -55,6 +56,14 @@ class Generator(nn.Module):
             outputs = self.heads(self._states(self.embed(features), 0))
         return _factors(base, outputs.float().contiguous())
 
+    def factors(self, level_dbm: Tensor, precision: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+        """Of one `[row, column]` map: m, Ω, Λ's diagonal and the roughness in a stack, and Λ's couplings."""
+        generated = self(level_dbm[None], precision[None], free[None])
+        generated = Generated(*(part.double() for part in generated))  # Ω is a small difference within Λ
+        diagonal, coupling = stencil(generated)
+        at_cells = [generated.mean, generated.node_precision, diagonal, generated.log_roughness.exp()]
+        return torch.cat(at_cells), coupling[0]
+
     def _states(self, state: Tensor, depth: int) -> Tensor:
         state = self.descend[depth](state)
         if depth == len(self.pool):
@@ -62,7 +71,7 @@ class Generator(nn.Module):
                 state = layer(state)
         else:
             coarse = self.unpool[depth](self._states(self.pool[depth](state), depth + 1))
-            state = state + _unfolded(coarse)[..., : state.shape[2], : state.shape[3]]
+            state = state + _unfolded(coarse).narrow(2, 0, state.shape[2]).narrow(3, 0, state.shape[3])
         return self.ascend[depth](state)
 
 
@@ -113,13 +122,39 @@ class GraphAttention(nn.Module):
 
     def forward(self, state: Tensor) -> Tensor:
         batch, width, rows, columns = state.shape
-        grid = Grid((rows, columns), (1, 1))
-        edges = np.r_[grid.edges(), grid.edges()[:, ::-1]]
-        offsets = np.diff(grid.centres(edges), axis=1)[:, 0]
-        geometry = state.new_tensor(np.c_[offsets, np.linalg.norm(offsets, axis=1)]).repeat(batch, 1)
-        index = torch.as_tensor(np.concatenate([edges + k * grid.size for k in range(batch)]).T, device=state.device)
-        heard = self.attention(self.norm(state.permute(0, 2, 3, 1).reshape(-1, width)), index, geometry)
+        nodes = self.norm(state.permute(0, 2, 3, 1).reshape(-1, width))
+        numbers = torch.arange(nodes.shape[0], device=state.device).view(batch, rows, columns)
+        heard = self.attention(nodes, *_edges(numbers))
         return state + self.update(heard.view(batch, rows, columns, width).permute(0, 3, 1, 2))
+
+
+def stencil(factors: Generated) -> tuple[Tensor, Tensor]:
+    """Λ's diagonal and couplings (eq. 7), laid out as in `Stencil` behind a batch axis."""
+    coupling = factors.edge_precision * factors.edge_scale
+    diagonal = factors.node_precision + factors.edge_precision.sum(1)
+    for (north, east), at_tails in zip(STEPS, (coupling * factors.edge_scale).unbind(1), strict=True):
+        diagonal = diagonal + _neighbour(at_tails, -north, -east)
+    return diagonal, coupling
+
+
+def _neighbour(values: Tensor, north: int, east: int) -> Tensor:
+    """Of `[batch, row, column]` values, the one a step away from each cell; zero beyond the grid."""
+    _, rows, columns = values.shape
+    return F.pad(values, (1, 1, 1, 1)).narrow(1, 1 + north, rows).narrow(2, 1 + east, columns)
+
+
+def _edges(numbers: Tensor) -> tuple[Tensor, Tensor]:
+    """Both ways between neighbours among `[batch, row, column]` nodes: `[2, edge]` ends and `[edge, 3]` geometry."""
+    ends = []
+    geometry = []
+    for step in STEPS:
+        pairs = torch.stack([numbers[:, *end].flatten() for end in edge_ends(step)])
+        for sign, directed in ((1, pairs), (-1, pairs.flip(0))):
+            north, east = step
+            offset = torch.tensor([sign * east, sign * north, math.hypot(north, east)], device=numbers.device)
+            ends.append(directed)
+            geometry.append(offset.expand(pairs.shape[1], 3))
+    return torch.cat(ends, 1), torch.cat(geometry)
 
 
 def _unfolded(coarse: Tensor) -> Tensor:
@@ -135,17 +170,15 @@ def _factors(base: Tensor, outputs: Tensor) -> Generated:
     log_spread = 4 * torch.tanh(spread / 4)
     unit = torch.exp(-2 * log_spread)
     log_scale = _SCALE_RANGE * torch.tanh(outputs[:, 4:8])
-    inside = torch.zeros_like(log_scale[0])
-    ratio = torch.zeros_like(log_scale)
-    for k, step in enumerate(STEPS):
-        tail, head = edge_ends(step)
-        inside[k][tail] = 1
-        ratio[:, k, *tail] = log_spread[:, *tail] - log_spread[:, *head]
+    inside = torch.stack([_neighbour(torch.ones_like(base), *step) for step in STEPS], 1)
+    ratio = torch.stack([log_spread - _neighbour(log_spread, *step) for step in STEPS], 1) * inside
+    # A sigmoid. ONNX Runtime's own is rough near zero, and the certificates need W ≥ 0.
+    link = torch.exp(-F.softplus(1.5 - outputs[:, 8:]))
     return Generated(
         mean=base + 3 * shift,
         node_precision=(F.softplus(anchor - 2) + _LEAST_ANCHOR) * unit,
         edge_scale=torch.exp(log_scale + ratio),
-        edge_precision=torch.sigmoid(outputs[:, 8:] - 1.5) * inside * unit[:, None],
+        edge_precision=link * inside * unit[:, None],
         log_spread=log_spread,
         log_roughness=8 * torch.tanh(roughness / 4),
     )

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from radiomap_ros.estimation.generator.conditioning import posterior_mean, solve, stencil
-from radiomap_ros.estimation.generator.network import Generated
+from radiomap_ros.estimation.generator.conditioning import posterior_mean, solve
+from radiomap_ros.estimation.generator.network import Generated, stencil
 
 _HUBER_DB = 8.0  # δ of eq. 41: wide, because maps are judged by their RMSE
 _NLL_WEIGHT = 0.5  # λ of eq. 43

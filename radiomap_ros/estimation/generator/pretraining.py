@@ -11,7 +11,7 @@ from radiomap_ros.estimation.generator.conditioning import posterior_mean
 from radiomap_ros.estimation.generator.examples import Examples, Traced
 from radiomap_ros.estimation.generator.network import Generator
 from radiomap_ros.estimation.generator.objective import Example, batched, map_loss, posterior_loss
-from radiomap_ros.estimation.weights import Training, save_weights
+from radiomap_ros.estimation.trainable import Training, save_weights
 
 STEPS = 16_000
 _BATCHES = [(4, (96, 96)), (4, (80, 112)), (8, (64, 64)), (2, (128, 128)), (2, (128, 128))]
