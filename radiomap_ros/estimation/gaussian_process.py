@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.fft import irfft2, next_fast_len, rfft2
+from scipy.fft import fft, ifft, irfft, next_fast_len, rfft, rfft2
 from scipy.sparse.linalg import LinearOperator, cg
 
 from radiomap_ros.arrays import Floats, Ints
@@ -29,24 +29,36 @@ class Process:
 
     def mean_dbm(self, grid: Grid, cells: Ints, levels: Floats, variances: Floats) -> Floats:
         """`[row, column]`: ordinary kriging of the cells' levels, at a cost near linear in the cells."""
-        size = [next_fast_len(2 * side - 1, real=True) for side in grid.shape]
-        north, east = (np.fft.fftfreq(n, 1 / n) * m for n, m in zip(size, grid.cell_m[::-1], strict=True))
-        kernel = np.full(size, levels.var() + 1.0)  # a constant part stands for the unknown mean
-        for shape, variance in zip(self.shapes, self.variances, strict=True):
-            kernel += variance * _correlation(east, north[:, None], shape)
-        kernel[0, 0] += self.nugget
-        spectrum = rfft2(kernel)
+        rows, columns = grid.shape
+        kernel = self._kernel(grid) + levels.var() + 1.0  # a constant part stands for the unknown mean
+        height, width = kernel.shape
+        spectrum = rfft2(kernel).real
 
         def spread(weights: Floats) -> Floats:
+            """A convolution, an axis at a time so that no row of padding is transformed."""
             image = np.zeros(grid.shape)
             image.flat[cells] = weights
-            return irfft2(rfft2(image, size) * spectrum, size)[: grid.shape[0], : grid.shape[1]]
+            product = fft(rfft(image, width), height, axis=0) * spectrum
+            return irfft(ifft(product, axis=0, overwrite_x=True)[:rows], width)[:, :columns]
 
         system = LinearOperator((len(cells),) * 2, lambda w: spread(w).flat[cells] + variances * w, dtype=float)
         whiten = _whitener(grid, cells, kernel, variances)
         inverse = LinearOperator(system.shape, lambda r: whiten.T @ (whiten @ r), dtype=float)
         weights, _ = cg(system, levels - levels.mean(), M=inverse, atol=1e-3 * len(cells) ** 0.5, maxiter=500)
         return levels.mean() + spread(weights)
+
+    def _kernel(self, grid: Grid) -> Floats:
+        """The covariance at every offset in rows and columns. A negative offset counts from the end."""
+        rows, columns = grid.shape
+        north = np.arange(rows)[:, None]
+        east = np.arange(1 - columns, columns)
+        half = np.zeros((rows, len(east)))
+        for shape, variance in zip(self.shapes, self.variances, strict=True):
+            half += variance * _correlation(east * grid.cell_m[0], north * grid.cell_m[1], shape)
+        kernel = np.zeros([next_fast_len(2 * side - 1, real=True) for side in grid.shape])
+        kernel[north, east] = kernel[-north, -east] = half
+        kernel[0, 0] += self.nugget
+        return kernel
 
 
 def fit_process(grid: Grid, cells: Ints, levels: Floats, variances: Floats) -> Process:

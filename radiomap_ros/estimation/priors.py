@@ -19,6 +19,7 @@ from radiomap_ros.site.site import Site
 
 Generate = Callable[[Evidence, Noise], Factors]
 _TOLERANCE_DB = 1e-4  # of a cell against its neighbours
+_PRIOR_TOLERANCE_DB = 1e-5  # without readings to hold it, a cell's error spreads farther
 _MOST_PCG_STEPS = 1000
 
 
@@ -99,7 +100,8 @@ class BlendedPrior:
             mean_dbm += self.share * field_dbm(factors, evidence)
         if self.share < 1:
             mean_dbm += (1 - self.share) * kriged_dbm(self.process, site, evidence, factors.noise)
-        return pinned(replace(factors.widened(self.widening), noise=self.noise), evidence, mean_dbm)
+        widened = replace(factors.widened(self.widening), noise=self.noise)
+        return pinned(widened, evidence, mean_dbm, short_reach=True)
 
     def describe(self) -> str:
         return _described(self.noise, f"{self.share:.0%} network, {1 - self.share:.0%} stationary fit")
@@ -113,14 +115,16 @@ def typical_channel(site: Site, level_dbm: float | None = None) -> Channel:
     return Channel(MembranePrior.fitted(site, hint).factors(site, hint))
 
 
-def pinned(factors: Factors, evidence: Evidence, mean_dbm: Floats) -> Factors:
+def pinned(factors: Factors, evidence: Evidence, mean_dbm: Floats, short_reach: bool = False) -> Factors:
     """The same precisions about the prior mean m that makes `mean_dbm` the field's posterior mean μ.
 
-    From Λ(μ − m) = P(y − μ). Taking μ itself for m would count every reading twice.
+    From Λ(μ − m) = P(y − μ). Taking μ itself for m would count every reading twice. Where correlations have a
+    `short_reach`, as the network's have, iterating is quicker than factorising.
     """
     pull = evidence.precision(factors.noise) * (evidence.level_dbm() - mean_dbm.ravel())
-    departure_db = Dissection(factors.stencil).solve(pull).reshape(mean_dbm.shape)
-    return replace(factors, mean=mean_dbm - departure_db, centred=True)
+    system = factors.stencil
+    departure_db = _iterated(system, pull, _PRIOR_TOLERANCE_DB) if short_reach else Dissection(system).solve(pull)
+    return replace(factors, mean=mean_dbm - departure_db.reshape(mean_dbm.shape), centred=True)
 
 
 def kriged_dbm(process: Process, site: Site, evidence: Evidence, noise: Noise) -> Floats:
@@ -134,9 +138,15 @@ def field_dbm(factors: Factors, evidence: Evidence) -> Floats:
     precision = evidence.precision(factors.noise).reshape(shape)
     system = Stencil(factors.diagonal + precision, factors.coupling)
     pull = precision * (evidence.level_dbm().reshape(shape) - factors.mean)
-    pcg = Pcg(system.matrix(), pull.reshape(-1, 1))
-    pcg.converge(_TOLERANCE_DB * system.diagonal.reshape(-1, 1), _MOST_PCG_STEPS)
-    return factors.mean + pcg.solution.reshape(shape)
+    return factors.mean + _iterated(system, pull.ravel(), _TOLERANCE_DB).reshape(shape)
+
+
+def _iterated(system: Stencil, pull: Floats, tolerance_db: float) -> Floats:
+    """Λ⁻¹ times `[cells]`, by conjugate gradients unless they stall."""
+    pcg = Pcg(system.matrix(), pull[:, None])
+    if pcg.converge(tolerance_db * system.diagonal.reshape(-1, 1), _MOST_PCG_STEPS):
+        return pcg.solution[:, 0]
+    return Dissection(system).solve(pull)
 
 
 def _described(noise: Noise, model: str) -> str:

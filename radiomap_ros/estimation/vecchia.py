@@ -65,7 +65,7 @@ def fit_variances(parts: Floats, fixed: Floats, values: Floats, steps: int = 6) 
     """
     weights = np.full(len(parts), values.var() / len(parts) + 1e-3)
     for _ in range(steps):
-        whiten = np.linalg.inv(np.linalg.cholesky(fixed + np.tensordot(weights, parts, 1)))
+        whiten = _inverted(np.linalg.cholesky(fixed + np.tensordot(weights, parts, 1)))
         white = (whiten @ values[..., None])[..., 0]
         rows = (whiten @ (parts @ whiten[:, -1, :, None]))[..., 0]  # the last row of each part, whitened
         own = rows[..., -1]
@@ -77,6 +77,16 @@ def fit_variances(parts: Floats, fixed: Floats, values: Floats, steps: int = 6) 
         best = nnls(root.T, root.T @ (weights * unit) + np.linalg.solve(root, score / unit), maxiter=1000)[0] / unit
         weights += 0.75 * (best - weights)  # a full step can drop a part that is needed
     return weights
+
+
+def _inverted(lower: Floats) -> Floats:
+    """Many small triangular matrices, a row of all at a time: `np.linalg.inv` would factorise each again."""
+    inverse = np.zeros_like(lower)
+    for k in range(lower.shape[1]):
+        inverse[:, k, :k] = -(lower[:, None, k, :k] @ inverse[:, :k, :k])[:, 0]
+        inverse[:, k, k] = 1
+        inverse[:, k] /= lower[:, k, k, None]
+    return inverse
 
 
 def matern(distance_m: Floats, variance: float, length_m: float) -> Floats:
