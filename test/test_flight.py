@@ -173,7 +173,9 @@ def test_an_area_behind_a_wall_is_visited_or_named_out_of_reach(distance_m, reas
         assert weights.flat[belief.channels[""].evidence.cells].any()
 
 
-def test_the_lawn_mower_has_even_lanes_and_reads_only_free_cells():
+def test_the_lawn_mower_has_even_lanes_and_reads_all_the_free_cells_of_its_track():
     pattern = lawn_mower(FlightArea(SITE, HOME_M), 1000, 5.0)
-    assert np.unique(pattern.readings_m[:, 1]) == pytest.approx([12.5, 37.5, 62.5, 87.5])
+    assert np.unique(pattern.track_m[1:-1, 1]) == pytest.approx([12.5, 37.5, 62.5, 87.5])
+    along_m = points_at(pattern.track_m, np.arange(0, length_m(pattern.track_m), 0.1))
+    assert len(pattern.readings_m) == pytest.approx(np.sum(~WALL.flat[GRID.cells(along_m)]) / 50, abs=4)
     assert not WALL.flat[GRID.cells(pattern.readings_m)].any() and length_m(pattern.track_m) < 1000

@@ -1,8 +1,8 @@
 """GraphBARC's Tables 1 to 4 under its own protocol, on worlds traced here."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ from radiomap_ros.belief.channel import Channel
 from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Noise
 from radiomap_ros.bench.kriging import krige
-from radiomap_ros.bench.table import Table
+from radiomap_ros.bench.scale import seeds
+from radiomap_ros.bench.table import Table, with_spread
 from radiomap_ros.bench.walks import GpWalk
 from radiomap_ros.estimation.estimator import Estimator
 from radiomap_ros.planning.waypoints.waypoint_planner import READ_SHARE
@@ -31,6 +32,7 @@ _GREEDY = "ours, K = 1"
 _YARDSTICK = "GP variance walk"
 _ENSEMBLE = "GP ensemble"
 _RANDOM = "random"
+_SEEDS = 3
 _SHARES = (0.05, 0.075, 0.1, 0.125, READ_SHARE)
 _VARIANTS: dict[str, dict] = {
     "stationary factors": {"model.factors": "stationary"},
@@ -50,14 +52,22 @@ class Sampled:
     cells: Ints  # in the order read
     levels: Floats
     learned: bool  # whether its own estimator is the network, or the fitted GP
-    final_dbm: Floats | None = None  # the mission's own map
+    maps_dbm: dict[float, Floats] = field(default_factory=dict)  # by share: a mission's own, and those made since
 
     def estimate(self, share: float = READ_SHARE) -> Floats:
         """`[cells]`, from the readings up to that share of the map."""
+        if share not in self.maps_dbm:
+            self.maps_dbm[share] = self._mapped(round(share * self.world.grid.size))
+        return self.maps_dbm[share]
+
+    def rmse_db(self, share: float = READ_SHARE) -> float:
+        return self.world.rmse_db(self.estimate(share))
+
+    def curve_db(self) -> list[float]:
+        return [self.rmse_db(share) for share in _SHARES]
+
+    def _mapped(self, count: int) -> Floats:
         grid = self.world.grid
-        count = round(share * self.world.grid.size)
-        if share == READ_SHARE and self.final_dbm is not None:
-            return self.final_dbm.ravel()
         if not self.learned:
             return krige(grid.centres(self.cells[:count]), self.levels[:count], grid.centres())
         evidence = Evidence.empty(grid.size)
@@ -67,18 +77,15 @@ class Sampled:
 
 
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
-    begun = time.perf_counter()
-    surveys = {_OURS: [_fly(world) for world in worlds]}
-    mission_s = (time.perf_counter() - begun) / len(worlds)
-    surveys[_GREEDY] = [_fly(world, {"planner.horizon": 1}) for world in worlds]
-    for name, ratios in ((_YARDSTICK, [1]), (_ENSEMBLE, [1, 0.5, 2]), (_RANDOM, [])):
-        surveys[name] = [_rival(world, ratios) for world in worlds]
-    maps = {name: [[s.estimate(share) for share in _SHARES] for s in group] for name, group in surveys.items()}
-    curves = {
-        name: np.array([[w.rmse_db(m) for m in row] for w, row in zip(worlds, rows, strict=True)])
-        for name, rows in maps.items()
+    missions = list(product(worlds, seeds(_SEEDS)))
+    surveys = {
+        _OURS: [_fly(*mission) for mission in missions],
+        _GREEDY: [_fly(*mission, {"planner.horizon": 1}) for mission in missions],
     }
-    yield _accuracy(surveys, maps, curves, mission_s)
+    for name, ratios in ((_YARDSTICK, [1]), (_ENSEMBLE, [1, 0.5, 2]), (_RANDOM, [])):
+        surveys[name] = [_rival(world, seed, ratios) for world, seed in missions]
+    curves = {name: np.array([survey.curve_db() for survey in group]) for name, group in surveys.items()}
+    yield _accuracy(surveys, curves, len(worlds))
     yield _readings_needed(curves, worlds[0].grid.size)
     _plot(curves, out / "paper.png")
     estimators = {"KNN": _nearest, "RBF": _radial, "Matérn GP": krige}
@@ -86,38 +93,27 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
         [name, *(_mean_rmse(group, estimator) for estimator in estimators.values())] for name, group in surveys.items()
     ]
     yield Table("Table 3: RMSE (dB) of independent estimators", ["readings chosen by", *estimators], rows)
-    few = worlds[:2]
-    rows = []
-    starts = {"random": [Sampled(s.world, s.cells, s.levels, True) for s in surveys[_RANDOM][:2]]}
-    for share in (0.01, 0.02, _PAPER.given_share, 0.04):
-        starts[f"{share:.0%} + active"] = (
-            surveys[_OURS][:2] if share == _PAPER.given_share else [_fly(w, given=share) for w in few]
-        )
-    for name, group in starts.items():
-        rows.append(
-            [name, *(np.mean([s.world.rmse_db(s.estimate(share)) for s in group]) for share in (0.1, READ_SHARE))]
-        )
-    yield Table("Table 4: RMSE (dB) of our estimator on the first two worlds", ["start", "at 10%", "at 15%"], rows)
-    groups = {"pretrained": surveys[_OURS][:2]} | {
-        name: [_fly(w, changes) for w in few] for name, changes in _VARIANTS.items()
+    first = slice(0, 2 * len(seeds(_SEEDS)), len(seeds(_SEEDS)))  # the first seed of two worlds
+    yield _starts(surveys[_OURS][first], surveys[_RANDOM][first])
+    groups = {"pretrained": surveys[_OURS][first]} | {
+        name: [_fly(*mission, changes) for mission in missions[first]] for name, changes in _VARIANTS.items()
     }
-    rows = [[name, np.mean([s.world.rmse_db(s.estimate()) for s in group])] for name, group in groups.items()]
+    rows = [[name, np.mean([survey.rmse_db() for survey in group])] for name, group in groups.items()]
     yield Table("Where the factors come from, on the first two worlds", ["factors", "RMSE (dB)"], rows)
 
 
-def _fly(world: World, changes: dict | None = None, given: float = _PAPER.given_share) -> Sampled:
+def _fly(world: World, seed: int, changes: dict | None = None, given: float = _PAPER.given_share) -> Sampled:
     settings = simulation_settings({"planner.protocol": "paper", **(changes or {})})
-    simulation = Simulation(world, settings, 0, given_share=given)
+    simulation = Simulation(world, settings, seed, given_share=given)
     list(simulation.routes)
     readings = simulation.survey.journal.readings()
-    return Sampled(
-        world, world.grid.cells(readings.xy_m), readings.rss_dbm, True, plane_of(simulation.survey).belief.mean_dbm()
-    )
+    final_dbm = plane_of(simulation.survey).belief.mean_dbm().ravel()
+    return Sampled(world, world.grid.cells(readings.xy_m), readings.rss_dbm, True, {READ_SHARE: final_dbm})
 
 
-def _rival(world: World, length_ratios: Sequence[float]) -> Sampled:
+def _rival(world: World, seed: int, length_ratios: Sequence[float]) -> Sampled:
     """From the same given cells as ours. With no GP to steer by, the rest are random too."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     size = world.grid.size
     cells = rng.permutation(np.flatnonzero(~world.blocked))[: round(READ_SHARE * size)]
     noisy = world.total_dbm.ravel() + rng.normal(0, _PAPER.noise_db, size)
@@ -126,7 +122,19 @@ def _rival(world: World, length_ratios: Sequence[float]) -> Sampled:
     return Sampled(world, cells, noisy[cells], False)
 
 
-def _accuracy(surveys: dict[str, list[Sampled]], maps: dict, curves: dict[str, Floats], mission_s: float) -> Table:
+def _starts(ours: list[Sampled], random: list[Sampled]) -> Table:
+    starts = {"random": [Sampled(survey.world, survey.cells, survey.levels, True) for survey in random]}
+    for share in (0.01, 0.02, _PAPER.given_share, 0.04):
+        usual = share == _PAPER.given_share
+        starts[f"{share:.0%} + active"] = ours if usual else [_fly(survey.world, 0, given=share) for survey in ours]
+    rows = [
+        [name, *(np.mean([survey.rmse_db(share) for survey in group]) for share in (0.1, READ_SHARE))]
+        for name, group in starts.items()
+    ]
+    return Table("Table 4: RMSE (dB) of our estimator on the first two worlds", ["start", "at 10%", "at 15%"], rows)
+
+
+def _accuracy(surveys: dict[str, list[Sampled]], curves: dict[str, Floats], worlds: int) -> Table:
     rows = []
     for name, group in surveys.items():
         scores = []
@@ -134,21 +142,13 @@ def _accuracy(surveys: dict[str, list[Sampled]], maps: dict, curves: dict[str, F
             unseen = ~survey.world.blocked.ravel()
             unseen[np.concatenate([others[k].cells for others in surveys.values()])] = False
             truth = survey.world.total_dbm.ravel()[unseen]
-            estimate = maps[name][k][-1][unseen]
+            estimate = survey.estimate()[unseen]
             nmse = np.sum((10 ** (truth / 10) - 10 ** (estimate / 10)) ** 2) / np.sum(10 ** (truth / 5))
             scores.append([abs(truth - estimate).mean(), np.sqrt(np.mean((truth - estimate) ** 2)), nmse])
-        rows.append(
-            [
-                name,
-                *np.mean(scores, 0),
-                curves[name][:, -1].mean(),
-                np.mean(curves[name][:, -1] / curves[_YARDSTICK][:, -1]),
-            ]
-        )
+        ratios = (curves[name][:, -1] / curves[_YARDSTICK][:, -1]).reshape(worlds, -1)
+        rows.append([name, *np.mean(scores, 0), curves[name][:, -1].mean(), with_spread(ratios)])
     header = ["method", "MAE (dB)", "RMSE (dB)", "NMSE", "RMSE, all free cells", "share of the variance walk's"]
-    return Table(
-        f"Table 1: error on the cells that no method read; a K = 4 mission takes {mission_s:.0f} s", header, rows
-    )
+    return Table("Table 1: error on the cells that no method read", header, rows)
 
 
 def _readings_needed(curves: dict[str, Floats], size: int) -> Table:

@@ -16,11 +16,12 @@ from radiomap_ros.sim.world import World
 
 _COVERAGES = (0.03, 0.08, 0.15) * 2
 _PLANS = 6
+_PLANS_ON_ONE_SET = 12.5  # of factors: 50 readings, four a plan
 
 
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
     rng = np.random.default_rng(2027)
-    plan_route(patchy_belief(rng, 64, 0.1), 2080, 6)  # loads the compiled kernels
+    plan_route(patchy_belief(rng, 64, 0.1), 2080, 7)  # loads the compiled kernels
     paper_s = _paper_seconds(rng)
     rows = []
     for side, horizon in [(128, 4), (512, 4), (1024, 4), (128, 6)]:
@@ -28,13 +29,16 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
         seconds = np.array([plan.seconds for plan in plans]).reshape(-1, _PLANS)
         later = seconds[:, 1:]
         certified = f"{sum(plan.status == Status.CERTIFIED for plan in plans)} of {len(plans)}"
-        times_ms = [1e3 * float(s) for s in (later.mean(), np.percentile(later, 95), seconds[:, 0].mean())]
+        first_s = seconds[:, 0].mean()
+        overall_s = later.mean() + (first_s - later.mean()) / _PLANS_ON_ONE_SET
+        times_ms = [1e3 * float(s) for s in (later.mean(), np.percentile(later, 95), first_s, overall_s)]
         rows.append([f"{side} × {side}", horizon, *times_ms, paper_s / later.mean(), certified])
-    header = ["map", "K", "mean (ms)", "95th percentile", "first on new factors", "times the paper's", "certified"]
+    times = ["mean (ms)", "95th percentile", "first on new factors", "mean with those"]
+    header = ["map", "K", *times, "times the paper's", "certified"]
     yield Table(f"Certified plans; the paper's K = 4 solves take {paper_s:.2f} s", header, rows)
     rows = []
     for horizon in (8, 10):
-        plans = _successive(rng, 128, horizon, Limits(seconds=1.0), 2)
+        plans = _successive(rng, 128, horizon, Limits(seconds=1.0), 5 if horizon == 8 else 2)
         gaps = [100 * plan.gap / plan.value for plan in plans]
         certified = f"{sum(plan.status == Status.CERTIFIED for plan in plans)} of {len(plans)}"
         rows.append([horizon, float(np.median(gaps)), max(gaps), certified])

@@ -45,7 +45,7 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
         ]
         rows.append([len(simulation.survey.transmitters), len(routes), f"{certified:.0%}", *seconds])
     header = ["channels", "replans", "certified", "median s", "95th percentile s", "slowest s", "tour revision, 95th s"]
-    yield Table("Replans of a 12 km flight on one core", header, rows)
+    yield Table("Replans of a 12 km flight with one thread for BLAS", header, rows)
 
 
 def timed_flight(world: World, separate: bool = False) -> tuple[Simulation, TimedPlanner, list[Route]]:

@@ -8,4 +8,4 @@ def scale() -> float:
 
 
 def seeds(count: int) -> range:
-    return range(round(count * scale()))
+    return range(max(round(count * scale()), 1))

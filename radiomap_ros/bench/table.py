@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 
 @dataclass(frozen=True)
 class Table:
@@ -13,6 +16,14 @@ class Table:
     def markdown(self) -> str:
         lines = ["| " + " | ".join(map(_text, row)) + " |" for row in (self.header, *self.rows)]
         return "\n".join([f"### {self.title}", "", lines[0], "|" + "---|" * len(self.header), *lines[1:], ""])
+
+
+def with_spread(ratios: ArrayLike) -> str:
+    """The mean of `[world, seed]` values, and how far one world's lie from one another: their pooled deviation."""
+    values = np.asarray(ratios, float)
+    if values.shape[1] < 2:
+        return f"{values.mean():.3f}"
+    return f"{values.mean():.3f} ± {np.sqrt(values.var(1, ddof=1).mean()):.3f}"
 
 
 def _text(value: object) -> str:
