@@ -11,6 +11,7 @@ from radiomap_ros.belief.evidence import Evidence
 from radiomap_ros.belief.factors import Factors, Noise
 from radiomap_ros.belief.stencil import Stencil
 from radiomap_ros.bench.kriging import krige
+from radiomap_ros.estimation.estimator import Estimator
 from radiomap_ros.estimation.generator.conditioning import posterior_mean, solve
 from radiomap_ros.estimation.generator.examples import Examples, Traced
 from radiomap_ros.estimation.generator.network import Generator, stencil
@@ -19,6 +20,7 @@ from radiomap_ros.estimation.generator.site_generator import SiteGenerator
 from radiomap_ros.estimation.generator.symmetry import SYMMETRIES
 from radiomap_ros.estimation.trainable import Training, load_weights, save_weights
 from radiomap_ros.estimation.weights import digest, provenance_of, shipped
+from radiomap_ros.settings.model import ModelSettings
 from radiomap_ros.sim.corpus import description, recipes
 from radiomap_ros.sim.training_scenes import tours_of
 from radiomap_ros.sim.world import BUNDLED, World
@@ -83,6 +85,16 @@ def test_the_papers_network_learns_from_the_site_alone():
     before = generator.factors(evidence, NOISE)
     assert generator.adapt([(evidence, NOISE)], 6)
     assert not np.allclose(generator.factors(evidence, NOISE).diagonal, before.diagonal)
+
+
+@pytest.mark.parametrize(
+    ("changes", "count"), [({}, 0), ({"adapt_every": 300}, 2), ({"weights": "none"}, 2), ({"adapt_every": 2000}, 0)]
+)
+def test_pretrained_weights_adapt_only_when_asked(changes, count):
+    estimator = Estimator(WORLD.site, ModelSettings(factors="learned", noise_db=0.5, adapt_steps=1, **changes))
+    for share in (0.02, 0.1, 0.2):
+        estimator.factors({"": scattered(share)}, quick=True)
+    assert estimator.adaptations.total() == count
 
 
 @pytest.mark.parametrize("rate", [0.05, 1e30])

@@ -23,6 +23,7 @@ BENCHMARKS = {
     "measured": ("`map` on measured campaigns, which --data names", False),
     "campaigns": ("`map` on measured campaigns in three dimensions, which --data names", False),
     "correction": ("the corrected layer, and the HGAT paper's comparison", True),
+    "adaptation": ("what adapting the generator to a site gains", True),
     "logs": ("time and memory of `map` and `query`, beside other tools", True),
     "field": ("`map` on made-up logs of serving cells and scans: accuracy, time and memory", False),
     "jobs": ("the speed of `plan`, the report, `view`, `compare` and `route`", False),
