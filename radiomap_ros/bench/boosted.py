@@ -1,4 +1,8 @@
-"""HGAT's plain rival: gradient-boosted trees on the prior's residual, given the same references laid out flat."""
+"""A cheap baseline for HGAT: gradient-boosted trees on the prior's residual.
+
+It is no match in inputs or in training. It sees 8 of a target's 24 references and none of its neighbours, and learns
+from 288 batches, where the network beside it has had 10,200.
+"""
 
 from collections.abc import Sequence
 from itertools import islice

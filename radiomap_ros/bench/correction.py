@@ -1,4 +1,4 @@
-"""The corrected layer: its accuracy and speed, the HGAT paper's comparison, and a gradient-boosted rival."""
+"""The corrected layer: its accuracy and speed, and its heads beside kriging and a small gradient-boosted model."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 
 from radiomap_ros.api.surveys import map_readings
+from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.channel import Channel
 from radiomap_ros.bench.regimes import Case, compare
 from radiomap_ros.bench.table import Table
@@ -22,6 +24,8 @@ from radiomap_ros.settings.settings import Settings
 from radiomap_ros.sim import corpus
 from radiomap_ros.sim.world import World
 
+_SEEDS = 5
+_GIVEN = {"mast and line of sight": (True, True), "mast": (True, False), "neither": (False, False)}
 _ROUTES = 20
 _WAYPOINTS = 4
 _HOPS = 3
@@ -31,7 +35,7 @@ _TRAINING_WORLDS = 20  # as many as the shipped weights learned from
 def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table]:
     """The training worlds are traced into runs/worlds, unless they are there."""
     cases = [Case(world, number) for number, world in enumerate(worlds)]
-    yield accuracy(cases)
+    yield accuracy(worlds)
     yield speed(cases[0])
     if data:
         header = ["campaign", "posterior (dB)", "corrected (dB)", "ratio", "share applied"]
@@ -42,26 +46,38 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
     yield compare(out / "hgat_kriged.safetensors", training, cases)
 
 
-def accuracy(cases: Sequence[Case]) -> Table:
-    told = {"mast and line of sight": (True, True), "mast": (True, False), "neither": (False, False)}
-    scores = np.zeros((len(told), len(cases), 4))
-    for k, case in enumerate(cases):
-        estimator, channel = _believed(case)
-        mean = channel.mean_dbm()
-        for row, (mast, sight) in zip(scores, told.values(), strict=True):
-            layer = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m} if mast else {})
-            rmse = case.rmse_db(layer.update({"": channel.with_evidence(case.evidence(sight))}, mean[None]))
-            row[k] = rmse, rmse / case.rmse_db(case.kriged_dbm), rmse / case.rmse_db(mean), layer.applied[""]
-    rows = [[name, *row.mean(0), row[:, 2].max()] for name, row in zip(told, scores, strict=True)]
+def accuracy(worlds: Sequence[World]) -> Table:
+    """Each world keeps its transmitter, and a seed draws the cells and the noise."""
+    scores = [[_scores(Case(world, number, seed)) for seed in range(_SEEDS)] for number, world in enumerate(worlds)]
+    rows = []
+    for name, given in zip(_GIVEN, np.moveaxis(np.array(scores), 2, 0), strict=True):
+        rmse_db, over_gp, ratio, share = np.moveaxis(given, -1, 0)  # each [world, seed]
+        errors = [f"{sem(ratio.mean(axis)):.3f}" for axis in (0, 1)]
+        rows.append([name, rmse_db.mean(), over_gp.mean(), ratio.mean(), *errors, ratio.max(), share.mean()])
     header = [
         "given",
         "RMSE (dB)",
         "over the GP's",
         "over the posterior's",
+        "its standard error over seeds",
+        "over worlds",
+        "its worst",
         "share applied",
-        "worst over the posterior's",
     ]
-    return Table("The corrected layer under the one-transmitter protocol", header, rows)
+    return Table(f"The corrected layer of one transmitter: {len(worlds)} worlds, {_SEEDS} seeds", header, rows)
+
+
+def _scores(case: Case) -> Floats:
+    """For each of `_GIVEN`: the RMSE, its ratios to the GP's and the posterior's, and the share applied."""
+    estimator, channel = _believed(case)
+    mean_dbm = channel.mean_dbm()
+    rows = []
+    for mast, sight in _GIVEN.values():
+        layer = CorrectedLayer(estimator, Settings().correction, {"": case.mast_m} if mast else {})
+        rmse_db = case.rmse_db(layer.update({"": channel.with_evidence(case.evidence(sight))}, mean_dbm[None]))
+        ratios = [rmse_db / case.rmse_db(other_dbm) for other_dbm in (case.kriged_dbm, mean_dbm)]
+        rows.append([rmse_db, *ratios, layer.applied[""]])
+    return np.array(rows)
 
 
 def speed(case: Case) -> Table:
@@ -72,14 +88,14 @@ def speed(case: Case) -> Table:
     mean = channel.mean_dbm()
     scaffold = Scaffold(grid, channel.evidence, channel.factors.noise, Mast(*case.mast_m[:2]))
     clocks: dict[str, list[np.ndarray]] = {"a full layer": [], "the same, with its check": [], "after one route": []}
-    full, tried, updated = clocks.values()
+    full, checked, updated = clocks.values()
     for _ in range(4):
         start = _now()
         Field(layer.network, scaffold).correction_db(mean)
         full.append(_now() - start)
     start = _now()
     layer.update({"": channel}, mean[None])
-    tried.append(_now() - start)
+    checked.append(_now() - start)
     for _ in range(_ROUTES):
         route = rng.integers(grid.shape) + rng.integers(-_HOPS, _HOPS + 1, (_WAYPOINTS, 2)).cumsum(0)
         cells = np.ravel_multi_index(tuple(route.T), grid.shape, mode="clip")

@@ -1,4 +1,7 @@
-"""The HGAT paper's comparison, with ordinary kriging as the prior."""
+"""HGAT's three heads, with ordinary kriging as the prior, after the comparison in its paper.
+
+The head without a prior is not that paper's direct regime: it blends five small kriging estimates of its own.
+"""
 
 from collections import deque
 from collections.abc import Sequence
@@ -36,8 +39,8 @@ _SIGHTS = ("none", "references", "references and targets")
 class Case:
     """The one-transmitter protocol on world number `number`."""
 
-    def __init__(self, world: World, number: int) -> None:
-        rng = np.random.default_rng(number)
+    def __init__(self, world: World, number: int, seed: int = 0) -> None:
+        rng = np.random.default_rng([number, seed])
         k = number % min(7, len(world.rss_dbm))
         self.world = world
         self.truth_dbm = np.maximum(world.rss_dbm[k], FLOOR_DBM)
@@ -70,31 +73,34 @@ def compare(weights: Path, training: Sequence[World], unseen: Sequence[Case]) ->
         fit_gate(network, examples)
         save_weights(network, weights, network.arguments, _STEPS)
     network = load_weights(Hgat, weights)[0]
-    rival = Boosted(examples)
+    trees = Boosted(examples)
     sites = {"seen": [Case(world, k) for k, world in enumerate(training[:_SEEN_SITES])], "unseen": unseen}
     rows = []
     for name, cases in sites.items():
         for sight in _SIGHTS:
-            errors = [_errors(network, rival, case, sight) for case in cases]
-            rmse, mae = np.mean([[np.sqrt((e**2).mean(1)), abs(e).mean(1)] for e in errors], 0)
+            errors = [_errors(network, trees, case, sight) for case in cases]
+            rmse = np.mean([np.sqrt((error**2).mean(1)) for error in errors], 0)
+            mae = np.mean([abs(error).mean(1) for error in errors], 0)
             rows.append([name, sight, *(f"{a:.2f} / {b:.2f}" for a, b in zip(rmse, mae, strict=True))])
-    header = ["sites", "line of sight", "kriging", "direct", "residual", "gated", "boosted residual"]
-    return Table("HGAT's regimes over ordinary kriging: RMSE / MAE (dB)", header, rows)
+    header = ["sites", "line of sight", "kriging", "no prior, own kriging", "residual", "gated", "small boosted trees"]
+    return Table("HGAT's heads over ordinary kriging: RMSE / MAE (dB)", header, rows)
 
 
 @torch.no_grad()
-def _errors(network: Hgat, rival: Boosted, case: Case, sight: str) -> Floats:
+def _errors(network: Hgat, trees: Boosted, case: Case, sight: str) -> Floats:
     """`[method, point]`."""
     east_m, north_m, up_m = case.mast_m
     world = case.world
     mast = Mast(east_m, north_m, world.altitude_m - up_m, True)
-    told = (2.0 * case.los - 1) * (sight == _SIGHTS[2])
+    target_sight = (2.0 * case.los - 1) * (sight == _SIGHTS[2])
     scaffold = Scaffold(world.grid, case.evidence(sight != _SIGHTS[0]), Noise(_NOISE_DB**2), mast)
-    field = Field(network, scaffold, told)
+    field = Field(network, scaffold, target_sight)
     target = tensors_of(field.embedding())
     prior = tensors_of(field.prior(case.kriged_dbm))
     residual = network.residual_db(target, prior)
     direct = network.direct_dbm(target)
     maps = prior[:, 0], direct, prior[:, 0] + residual, prior[:, 0] + network.gate(residual, prior) * residual
-    boosted = rival.residual_db(Example(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, told), case.asked)
+    boosted = trees.residual_db(
+        Example(scaffold, case.kriged_dbm, case.truth_dbm, ~world.blocked, target_sight), case.asked
+    )
     return np.array([*(case.errors(layer.numpy()) for layer in maps), case.errors(case.kriged_dbm) + boosted])
