@@ -23,6 +23,7 @@ from radiomap_ros.estimation.correction.layer import CorrectedLayer
 from radiomap_ros.estimation.correction.mast import Mast, locate
 from radiomap_ros.estimation.correction.network import Hgat, Relation
 from radiomap_ros.estimation.correction.pretraining import pretrain
+from radiomap_ros.estimation.correction.references import prior_at
 from radiomap_ros.estimation.correction.scaffold import Scaffold, sample
 from radiomap_ros.estimation.correction.screening import KERNELS, screen
 from radiomap_ros.estimation.correction.training import fit_gate, oracle_gate, train
@@ -121,6 +122,15 @@ def test_an_update_redoes_a_part_and_equals_a_fresh_start(network):
     assert 0 < field.update(Scaffold(GRID, later, NOISE, MAST)) < GRID.size / 2
     fresh = Field(network, field.scaffold)
     np.testing.assert_allclose(field.correction_db(PRIOR), fresh.correction_db(PRIOR), atol=2e-3)
+
+
+def test_the_prior_is_read_bilinearly_along_and_across_the_ray_and_held_at_the_border():
+    scaffold = Scaffold(GRID, read(), NOISE, MAST)
+    plane_dbm = (GRID.centres() @ (0.1, -0.2)).reshape(GRID.shape)
+    points_m = np.array([[201.0, 110.0], [-900.0, 110.0]])
+    inside, outside = prior_at(scaffold, plane_dbm, scaffold.place(points_m))
+    np.testing.assert_allclose(inside[:5], -1.9 + scaffold.unit_m * np.array([0, 0.1, -0.1, -0.2, 0.2]), atol=1e-4)
+    assert outside[0] == pytest.approx(-37 * 0.1 - 110 * 0.2)
 
 
 def test_the_gate_learns_to_shut_on_a_wrong_correction_and_nothing_else_moves(network):

@@ -32,7 +32,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     _check(arguments)
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    (_fine_tune if arguments.run else _hgat if arguments.network == "hgat" else _generator)(arguments)
+    if arguments.run:
+        _fine_tune(arguments)
+    elif arguments.network == "hgat":
+        _hgat(arguments)
+    else:
+        _generator(arguments)
 
 
 def _check(arguments: Namespace) -> None:

@@ -29,7 +29,7 @@ _NUGGETS = (0.01, 0.05, 0.25, 1.0, 5.0)  # over the process's variance
 _FEWEST_PATCHES = 2
 _LEAST_VARIANCE_DB2 = 0.25
 _DEVIATIONS = 4.0
-_MOST_DOUBT_DB = 1.2  # patches as rough as that can all lie along one shadow's edge
+_MOST_STANDARD_ERROR_DB = 1.2  # patches as rough as that can all lie along one shadow's edge
 
 
 class Step(NamedTuple):
@@ -43,10 +43,7 @@ def border_offsets_db(
     """How much higher each device reads than the first. One that borders on no other is left out."""
     readings = readings[~readings.censored]
     radius_m = _radius_m(grid, readings)
-    series = [
-        {device: _places(grid, one[rows]) for device in devices if (rows := one.device == device).any()}
-        for one in (readings[readings.transmitter == name] for name in transmitters)
-    ]
+    series = [_places_by_device(grid, readings[readings.transmitter == name], devices) for name in transmitters]
     offsets_db = {devices[0]: 0.0}
     for device in [*devices, *devices]:  # one may border only on another that comes after it
         if device in offsets_db:
@@ -65,6 +62,11 @@ def _radius_m(grid: Grid, readings: Readings) -> float:
     read_m = grid.centres(np.unique(grid.cells(readings.xy_m)))
     lane_m = shapely.multipoints(read_m).convex_hull.area / max(len(read_m), 1) / max(grid.cell_m)
     return max(_RADIUS_LANES * lane_m, _LEAST_RADIUS_M)
+
+
+def _places_by_device(grid: Grid, readings: Readings, devices: Sequence[str]) -> dict[str, Floats]:
+    own = {device: readings.device == device for device in devices}
+    return {device: _places(grid, readings[rows]) for device, rows in own.items() if rows.any()}
 
 
 def _places(grid: Grid, readings: Readings) -> Floats:
@@ -93,7 +95,7 @@ def _steps(own: Floats, known: Floats, radius_m: float) -> Iterator[Step]:
 def _step(points: Floats, is_own: Bools, level_dbm: Floats) -> Step:
     """On top of a slope and one Gaussian process through both sides, as rough as this patch makes likeliest."""
     design = np.c_[is_own, np.ones(len(points)), points[:, :2], level_dbm]
-    distances = cdist(*[stretched(points)] * 2)
+    distances = cdist(stretched(points), stretched(points))
     fits = []
     for length in _LENGTHS:
         spectrum, basis = np.linalg.eigh(matern(distances, 1.0, length))
@@ -120,6 +122,7 @@ def _sure_db(steps: Sequence[Step]) -> float:
     weights = 1 / (variances_db2 + _LEAST_VARIANCE_DB2)
     mean_db = float(np.average(sizes_db, weights=weights))
     scatter = weights @ (sizes_db - mean_db) ** 2 / (len(steps) - 1)
-    doubt_db = np.sqrt(max(scatter, 1) / weights.sum())
-    sure = doubt_db <= _MOST_DOUBT_DB and _DEVIATIONS * doubt_db < abs(mean_db) <= MOST_OFFSET_DB
+    standard_error_db = np.sqrt(max(scatter, 1) / weights.sum())
+    precise = standard_error_db <= _MOST_STANDARD_ERROR_DB
+    sure = precise and _DEVIATIONS * standard_error_db < abs(mean_db) <= MOST_OFFSET_DB
     return round(mean_db, 1) if sure else 0.0

@@ -14,7 +14,7 @@ MOST_DEVICES = 32
 MOST_OFFSET_DB = 18.0  # a larger difference is the site's
 _FEWEST_PLACES = 5
 _PLACES_PER_VOTE = 6  # neighbours err together
-_MOST_DOUBT_DB = 2.5
+_MOST_STANDARD_ERROR_DB = 2.5
 
 
 def calibrated(readings: Readings, offsets_db: Mapping[str, float]) -> Readings:
@@ -77,8 +77,9 @@ def _typical_db(found: Sequence[Differences]) -> float | None:
         return None
     excess_db: Floats = np.concatenate([part.excess_db for part in found])
     weights = 1 / np.concatenate([part.field_db2 + part.own_db2 for part in found])
-    if np.sqrt(min(_PLACES_PER_VOTE, len(weights)) / weights.sum()) > _MOST_DOUBT_DB:
+    if np.sqrt(min(_PLACES_PER_VOTE, len(weights)) / weights.sum()) > _MOST_STANDARD_ERROR_DB:
         return None
     order = np.argsort(excess_db)
-    median_db = float(excess_db[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])
+    middle = np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)
+    median_db = float(excess_db[order[middle]])
     return round(median_db, 1) if abs(median_db) <= MOST_OFFSET_DB else None

@@ -28,7 +28,7 @@ _TYPICAL_SHARE = 0.85  # the network's, before any reading is held out
 _SHARE_SPREAD = 0.25  # about that
 _WIDENING_SPREAD = 0.6  # likewise, of the widening's logarithm
 _CELLS_PER_VOTE = 2  # neighbours err together
-_LEAST_DOUBT = 0.01  # other gaps are not quite like the held-out ones
+_LEAST_COVERAGE_ERROR = 0.01  # other gaps are not quite like the held-out ones
 _CELLS_FOR_ONE_FOLD = 6000
 
 
@@ -53,7 +53,8 @@ def select_prior(site: Site, evidence: Evidence, settings: ModelSettings, genera
     cells = evidence.cells
     given = Noise(settings.noise_db**2) if settings.noise_db else None
     few = len(cells) < 4 * FEWEST_CELLS or not speaks_for_map(site.grid, cells)
-    if given and (settings.factors == "learned" or (settings.factors == "auto" and few)):
+    uncontested = settings.factors == "learned" or (settings.factors == "auto" and few)
+    if given and uncontested:
         return Selection(GeneratorPrior(generate, given), given, len(cells))
     noise, process = fit_stationary(site.grid, evidence, given)
     network = GeneratorPrior(generate, noise)
@@ -110,14 +111,14 @@ def _network_share(network: Floats, kriged: Floats, blocks: Ints) -> float:
     apart = kriged - network
     size = apart @ apart + 1e-9
     best = apart @ kriged / size
-    doubt = np.sum(np.bincount(blocks, apart * (kriged - best * apart)) ** 2) / size**2
-    share = _TYPICAL_SHARE + (best - _TYPICAL_SHARE) / (1 + doubt / _SHARE_SPREAD**2)
+    variance = np.sum(np.bincount(blocks, apart * (kriged - best * apart)) ** 2) / size**2
+    share = _TYPICAL_SHARE + (best - _TYPICAL_SHARE) / (1 + variance / _SHARE_SPREAD**2)
     return round(float(np.clip(share, 0, 1)), 2)
 
 
 def _widening(errors: Floats, std_db: Floats, noise: Floats) -> float:
     """The factor on the map's variance that brings its intervals to 90%, drawn toward one where that says little."""
     logs = np.linspace(-2.5, 2.5, 51)
-    within = np.array([np.mean(errors**2 <= Z90**2 * (np.exp(log) * std_db**2 + noise)) for log in logs])
-    doubt = 0.9 * 0.1 * _CELLS_PER_VOTE / len(errors) + _LEAST_DOUBT**2
-    return float(np.exp(logs[np.argmin((within - 0.9) ** 2 / doubt + (logs / _WIDENING_SPREAD) ** 2)]))
+    coverage = np.array([np.mean(errors**2 <= Z90**2 * (np.exp(log) * std_db**2 + noise)) for log in logs])
+    variance = 0.9 * 0.1 * _CELLS_PER_VOTE / len(errors) + _LEAST_COVERAGE_ERROR**2
+    return float(np.exp(logs[np.argmin((coverage - 0.9) ** 2 / variance + (logs / _WIDENING_SPREAD) ** 2)]))

@@ -37,7 +37,8 @@ class Membrane:
         # Edge weights for the same stiffness in every direction, on rectangular cells too.
         aspect = north_m / east_m
         diagonal = min(north_m / east_m, east_m / north_m) / 3
-        weight = np.select([offsets[:, 1] == 0, offsets[:, 0] == 0], [aspect, 1 / aspect], 3 * diagonal) - 2 * diagonal
+        along_axes = [offsets[:, 1] == 0, offsets[:, 0] == 0]
+        weight = np.select(along_axes, [aspect, 1 / aspect], 3 * diagonal) - 2 * diagonal
         stiffness = 1 / (2 * np.pi * self.scale)
         level = evidence.level_dbm(evidence.cells).mean() if evidence.count.any() else TYPICAL_LEVEL_DBM
         anchor = stiffness * east_m * north_m / self.length_m**2
@@ -63,9 +64,8 @@ def fit_membrane(grid: Grid, evidence: Evidence, noise: Noise) -> Membrane:
     levels = evidence.level_dbm(cells)
     variances = 1 / evidence.precision(noise, cells)
     bounds = [(0.05, 1e3), (cell_m, max(*grid.shape, 2) * cell_m)]
-    fitted = Vecchia(grid.centres(cells), levels).fit(
-        covariance, lambda _: variances, [levels.var() / 4, 15 * cell_m], bounds
-    )
+    start = [levels.var() / 4, 15 * cell_m]
+    fitted = Vecchia(grid.centres(cells), levels).fit(covariance, lambda _: variances, start, bounds)
     return Membrane(*fitted.tolist())
 
 

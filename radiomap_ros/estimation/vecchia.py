@@ -74,7 +74,8 @@ def fit_variances(parts: Floats, fixed: Floats, values: Floats, steps: int = 6) 
         information = flat @ flat.T - own @ own.T / 2
         unit = np.sqrt(information.diagonal()) + 1e-12
         root = np.linalg.cholesky(information / np.outer(unit, unit) + 1e-6 * np.eye(len(parts)))
-        best = nnls(root.T, root.T @ (weights * unit) + np.linalg.solve(root, score / unit), maxiter=1000)[0] / unit
+        target = root.T @ (weights * unit) + np.linalg.solve(root, score / unit)
+        best = nnls(root.T, target, maxiter=1000)[0] / unit
         weights += 0.75 * (best - weights)  # a full step can drop a part that is needed
     return weights
 

@@ -12,11 +12,11 @@ from radiomap_ros.belief.factors import Noise
 from radiomap_ros.estimation.correction.check import examine, trusted_share
 from radiomap_ros.estimation.correction.examples import Example
 from radiomap_ros.estimation.correction.field import Field
-from radiomap_ros.estimation.correction.layer import FEWEST_CELLS, CorrectedLayer, applicability
+from radiomap_ros.estimation.correction.layer import FEWEST_CELLS, applicability, weights_path
 from radiomap_ros.estimation.correction.mast import Mast, locate
 from radiomap_ros.estimation.correction.scaffold import Scaffold
-from radiomap_ros.estimation.estimator import Estimator
 from radiomap_ros.estimation.holdout import Holdout
+from radiomap_ros.estimation.inference import open_network
 from radiomap_ros.estimation.physical.estimator import PhysicalEstimator
 from radiomap_ros.readings import Readings
 from radiomap_ros.settings.settings import Settings
@@ -32,27 +32,29 @@ def corrected_volume(
     mean_dbm = np.array(stored.posterior.mean_dbm, float)
     if settings.correction.weights == "none":
         return Correction(mean_dbm, dict.fromkeys(stored.transmitters, "0% applied: it is switched off"))
-    network = CorrectedLayer(Estimator(site, settings.model), settings.correction).network
+    network = open_network("Hgat", weights_path(settings.correction))
     held = Holdout(site.grid.shape, site.grid.cells(readings.xy_m)).folds == 0
-    trials = PhysicalEstimator(site, settings.model).estimates(readings[~held], stored.transmitters, masts_m)
-    readings = without_airframes(site, readings, {name: one.airframe for name, one in trials.items() if one.airframe})
+    estimates = PhysicalEstimator(site, settings.model).estimates(readings[~held], stored.transmitters, masts_m)
+    airframes = {name: one.airframe for name, one in estimates.items() if one.airframe}
+    readings = without_airframes(site, readings, airframes)
     notes = dict.fromkeys(stored.transmitters, "0% applied: too few places to check it on")
     for name, whole_dbm, noise in zip(stored.transmitters, mean_dbm, stored.noise, strict=True):
         own = readings.transmitter == name
-        if name not in trials:
+        if name not in estimates:
             continue
-        levels = _Levels(site, trials[name].field.mean_db, noise, masts_m.get(name))
+        levels = _Levels(site, estimates[name].field.mean_db, noise, masts_m.get(name))
         exams = [examine(network, example) for example in levels.examples(readings[own & ~held], readings[own & held])]
         if not exams:
             continue
         share = trusted_share(*np.hstack(exams))
         verdict = "it helped" if share else "it did not clearly help"
         notes[name] = f"{share:.0%} applied: {verdict} on held-out readings"
+        if not share:
+            continue
         planes_dbm = whole_dbm.reshape(-1, *site.grid.shape)
         for k, scaffold in _Levels(site, planes_dbm.copy(), noise, masts_m.get(name)).scaffolds(readings[own]):
-            if share:
-                measured = np.isin(np.arange(site.grid.size), scaffold.cells).reshape(site.grid.shape)
-                planes_dbm[k] += share * applicability(measured) * Field(network, scaffold).correction_db(planes_dbm[k])
+            measured = np.isin(np.arange(site.grid.size), scaffold.cells).reshape(site.grid.shape)
+            planes_dbm[k] += share * applicability(measured) * Field(network, scaffold).correction_db(planes_dbm[k])
     return Correction(mean_dbm, notes)
 
 

@@ -59,7 +59,8 @@ class HeldOutCheck:
         for fold, held in self.folds.items():
             if sum(result.shape[1] for result in results.values()) < _ENOUGH_HELD:
                 results[fold] = examine(network, self.example(held))
-        if not results or len(np.unique(np.hstack(list(results.values()))[2])) < _FEWEST_BLOCKS:
+        blocks = {block for _, _, scored_blocks in results.values() for block in scored_blocks}
+        if len(blocks) < _FEWEST_BLOCKS:
             return None
         share = self._share(list(results.values()))
         tuning = [results[fold] for fold in TUNING if fold in results]
@@ -67,7 +68,9 @@ class HeldOutCheck:
         if not (share and tuning and exams):
             return Benefit(share, np.nan, np.nan)
         scored = [results[fold] for fold in exams if fold in results]
-        errors, corrections, _ = np.hstack(scored or [examine(network, self.example(self.folds[exams[0]]))])
+        if not scored:
+            scored = [examine(network, self.example(self.folds[exams[0]]))]
+        errors, corrections, _ = np.hstack(scored)
         left = errors - self._share(tuning) * corrections
         return Benefit(share, float(np.sqrt(np.mean(errors**2))), float(np.sqrt(np.mean(left**2))))
 
@@ -93,7 +96,11 @@ def trusted_share(errors: Floats, corrections: Floats, blocks: np.ndarray, mast_
     size = corrections @ corrections + 1e-9
     best = float(corrections @ errors / size)
     disagreements = np.bincount(blocks.astype(int), corrections * (errors - best * corrections))
-    doubt = float(np.sum(disagreements**2) / size**2)
+    variance = float(np.sum(disagreements**2) / size**2)
     if mast_given and best > 0:
-        return round(min(_TYPICAL_SHARE + (best - _TYPICAL_SHARE) / (1 + doubt / _SHARE_SPREAD**2), 1.0), 2)
-    return round(min(best - doubt / best, 1.0), 2) if best > np.sqrt(doubt) else 0.0
+        share = _TYPICAL_SHARE + (best - _TYPICAL_SHARE) / (1 + variance / _SHARE_SPREAD**2)
+    elif best > np.sqrt(variance):
+        share = best - variance / best
+    else:
+        share = 0.0
+    return round(min(share, 1.0), 2)

@@ -59,7 +59,7 @@ class Scene(NamedTuple):
 
 
 class Surveys:
-    """Lessons from traced scenes. The prior is the generator's posterior mean, at times blended with a kriged one."""
+    """Examples from traced scenes. The prior is the generator's posterior mean, at times blended with a kriged one."""
 
     def __init__(self, scenes: Sequence[Scene], rng: np.random.Generator, kriged: bool = False) -> None:
         self._scenes = scenes
@@ -83,13 +83,16 @@ class Surveys:
             levels = evidence.level_dbm(cells)
             readings = grid, cells, levels, 1 / evidence.precision(noise, cells)
             share = 0.0 if self._kriged else min(1.0, rng.uniform(0.4, 1.8))
-            prior = share * field_dbm(generator.factors(evidence, noise), evidence) if share else 0 * truth
+            prior = np.zeros(grid.shape)
+            if share > 0:
+                prior += share * field_dbm(generator.factors(evidence, noise), evidence)
             if share < 1:
                 process = process or fit_process(*readings)
                 prior += (1 - share) * process.mean_dbm(*readings)
             mast = Mast._make([*position, True]) if rng.random() < 0.85 else locate(grid.centres(cells), levels)
-            told = evidence.clear.any() and rng.random() < (0.5 if self._kriged else 0.08)
-            yield Example(Scaffold(grid, evidence, noise, mast), prior, truth, scene.free, (2.0 * los - 1) * told)
+            knows_sight = evidence.clear.any() and rng.random() < (0.5 if self._kriged else 0.08)
+            sight = (2.0 * los - 1) * knows_sight
+            yield Example(Scaffold(grid, evidence, noise, mast), prior, truth, scene.free, sight)
 
     def _survey(self, scene: Scene, rss_dbm: Floats, los: Bools) -> tuple[Floats, Evidence, Noise]:
         """The map to find, its readings, and their noise as a fit might give it."""

@@ -79,7 +79,7 @@ class CorrectedLayer:
 
     @property
     def weights(self) -> Path:
-        return Path(self._settings.weights).expanduser() if self._settings.weights else shipped("hgat")
+        return weights_path(self._settings)
 
     @cached_property
     def network(self) -> Network:
@@ -105,9 +105,10 @@ class CorrectedLayer:
         if not benefit.share:
             return _State(cells, "it did not clearly help on held-out readings")
         mast = check.mast
-        origin = "as given" if mast.given else "not given"
-        score = f"held-out RMSE from {benefit.before_db:.2f} to {benefit.after_db:.2f} dB; "
-        return _State(cells, f"{score if np.isfinite(benefit.before_db) else ''}mast {origin}", benefit.share, mast)
+        note = "mast as given" if mast.given else "mast not given"
+        if np.isfinite(benefit.before_db):
+            note = f"held-out RMSE from {benefit.before_db:.2f} to {benefit.after_db:.2f} dB; {note}"
+        return _State(cells, note, benefit.share, mast)
 
     def _mast(self, name: str, evidence: Evidence) -> Mast:
         if name not in self._masts_m:
@@ -125,6 +126,10 @@ class CorrectedLayer:
         else:
             state.field = Field(self.network, scaffold)
         return state.field
+
+
+def weights_path(settings: CorrectionSettings) -> Path:
+    return Path(settings.weights).expanduser() if settings.weights else shipped("hgat")
 
 
 def applicability(measured: Bools) -> Floats:

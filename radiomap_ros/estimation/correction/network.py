@@ -27,7 +27,9 @@ class Relation(nn.Module):
     def forward(self, pairs: Tensor) -> Tensor:
         """`[..., relation, 2]` distances and bearings, to the sum of their codes."""
         distance, bearing = pairs.unbind(-1)
-        places = torch.stack([distance / (1 + distance) * (_KNOTS - 1), bearing * (_KNOTS / math.tau) % _KNOTS], -1)
+        distance_knot = distance / (1 + distance) * (_KNOTS - 1)
+        bearing_knot = bearing * (_KNOTS / math.tau) % _KNOTS
+        places = torch.stack([distance_knot, bearing_knot], -1)
         apart = (places[..., None] - torch.arange(_KNOTS)).abs()
         shares = (1 - torch.minimum(apart, _KNOTS - apart)).relu()
         return self.codebooks(shares.flatten(-3))
@@ -149,7 +151,8 @@ class Hgat(Trainable):
         return self.global_stage(others, own, links, relations)
 
     def direct_dbm(self, target: Embedding) -> Tensor:
-        return target.base_dbm + target.scale_db * self.direct_head(target.opinions, target.state)  # eq. 32
+        """A level without a prior. Unlike eq. 32, it starts from the kriging estimates of `screening`."""
+        return target.base_dbm + target.scale_db * self.direct_head(target.opinions, target.state)
 
     def residual_db(self, target: Embedding, prior: Tensor) -> Tensor:
         opinions = target.opinions + ((target.base_dbm - prior[:, 0]) / target.scale_db)[:, None]
@@ -160,7 +163,8 @@ class Hgat(Trainable):
         """γ of eq. 37. The prior's level enters as its height above the weakest references."""
         cues = torch.cat([residual_db[:, None], residual_db.abs()[:, None], prior[:, 1:] - prior[:, :1]], -1)
         slope = ((prior[:, 1] - prior[:, 2]) ** 2 + (prior[:, 3] - prior[:, 4]) ** 2).sqrt()
-        return self.gate_head(_squashed(torch.cat([cues, slope[:, None]], -1) / 2))[:, 0].float().add(2).sigmoid()
+        logit = self.gate_head(_squashed(torch.cat([cues, slope[:, None]], -1) / 2))[:, 0]
+        return torch.sigmoid(logit.float() + 2)
 
     def gated_db(self, target: Embedding, prior: Tensor) -> Tensor:
         residual = self.residual_db(target, prior)

@@ -49,12 +49,15 @@ def references_of(
     scaffold: Scaffold, places: np.ndarray, chosen: Ints, sight: Floats | float = 0.0
 ) -> References[np.ndarray]:
     """`chosen` is from `Scaffold.choose`, and `sight` is the targets' own."""
+    level = scaffold.level_dbm.astype(np.float32)[chosen]
+    variance = scaffold.variance.astype(np.float32)[chosen]
+    seen = scaffold.sight.astype(np.float32)[chosen]
+    sights = np.broadcast_to(sight, len(places))[:, None]
+
+    # Where each reference lies, with the target's ray as the real axis.
     targets = places.astype(np.complex64)[:, None]
     ranges = abs(places).astype(np.float32)[:, None]
-    turned = scaffold.places.astype(np.complex64)[chosen] * (targets.conj() / ranges)  # the target's ray is real
-    level, variance, seen = (
-        a.astype(np.float32)[chosen] for a in (scaffold.level_dbm, scaffold.variance, scaffold.sight)
-    )
+    turned = scaffold.places.astype(np.complex64)[chosen] * (targets.conj() / ranges)
     x = turned.real - ranges
     y = turned.imag
     far = abs(turned)
@@ -62,21 +65,31 @@ def references_of(
     outward = np.log((far + 3) / (ranges + 3))
     along = outward * (ranges + 3)
     across = bearing * np.minimum(ranges + 1, 20 + ranges / 2)
+
+    # What the small kriging systems make of them.
     typical = level[:, :NEAREST].mean(1, keepdims=True)
-    each, whole = screen(np.stack([x, y, along, across, seen, 0.002 + variance / 150, level - typical], -1))
-    weights = each[:, :, 0]
-    errors = each[:, :, 1]
+    nugget = 0.002 + variance / 150
+    each, whole = screen(np.stack([x, y, along, across, seen, nugget, level - typical], -1))
+    weights, errors = np.moveaxis(each, 2, 0)
+    kriging_variance, whitened_square, log_pivot = np.moveaxis(whole, 1, 0)
     estimates = ((level - typical)[:, None] @ weights)[:, 0] + typical
     base = estimates[:, :2].mean(1, keepdims=True)
     scale = 0.5 + np.sqrt((errors[:, :NEAREST, 0] ** 2).mean(1, keepdims=True))
+    deviance = np.log(whitened_square / scale**2 + 0.01) + log_pivot
+
     content = np.dstack([(level - base) / scale, seen, np.sqrt(variance) / scale, errors / scale[..., None]])
-    sharp = [np.tanh(across), np.tanh(across / 4), 1 / (1 + across**2), np.tanh(outward * 2), np.tanh(x / 4)]
-    geometry = np.dstack([*sharp, np.tanh(y / 4), 4 * weights])
+    sideways = [np.tanh(across), np.tanh(across / 4), 1 / (1 + across**2)]
+    geometry = np.dstack([*sideways, np.tanh(outward * 2), np.tanh(x / 4), np.tanh(y / 4), 4 * weights])
     relations = np.stack([np.sqrt(x * x + y * y) / 6, np.arctan2(y, x), far / 30, bearing], -1)
-    sights = np.broadcast_to(sight, len(places))[:, None]
-    fits = np.log(whole[:, 1] / scale**2 + 0.01) + whole[:, 2]
-    context = [(estimates - base) / scale, (seen[:, None] @ weights)[:, 0], np.log(whole[:, 0]) / 2 + 1.5]
-    context += [fits, 3 * (fits - fits[:, :1]), np.log(scale) - 1, sights]
+    context = [
+        (estimates - base) / scale,
+        (seen[:, None] @ weights)[:, 0],
+        np.log(kriging_variance) / 2 + 1.5,
+        deviance,
+        3 * (deviance - deviance[:, :1]),
+        np.log(scale) - 1,
+        sights,
+    ]
     depth = scaffold.mast.depth_m / scaffold.unit_m
     given = np.full_like(ranges, scaffold.mast.given)
     mast = [np.log(ranges + 1) - 3.5, 3 * np.arctan2(depth, ranges), 4 / (ranges + 2), given]

@@ -29,7 +29,9 @@ def sample(grid: Grid, cells: Ints, budget: int = BUDGET, sampler: Sampler = "un
     if sampler == "uniform":  # the first cell of every large square, then of every smaller one
         rows, columns = np.divmod(cells, grid.shape[1])
         for level in range(1, max(grid.shape).bit_length()):
-            rank[np.unique((rows >> level) * grid.shape[1] + (columns >> level), return_index=True)[1]] = -level
+            squares = (rows >> level) * grid.shape[1] + (columns >> level)
+            _, firsts = np.unique(squares, return_index=True)
+            rank[firsts] = -level
     return np.sort(cells[np.argsort(rank, kind="stable")[:budget]])
 
 
@@ -47,7 +49,7 @@ class Scaffold:
         self.floor_dbm = float(np.percentile(self.level_dbm, 0.5))
         # A nudge breaks the grid's ties in distance, the same way whatever else is measured.
         self.places = self.place(grid.centres(cells)) + 1e-4 * np.exp(2j * np.pi * _lots(cells))
-        self._trees = [KDTree(points) for points in _metrics(self.places)]
+        self._ground_tree, self._polar_tree = map(KDTree, _metrics(self.places))
 
     def place(self, xy_m: Floats) -> np.ndarray:
         return (xy_m - self.mast[:2]) @ np.array([1, 1j]) / self.unit_m + _OFF_MAST
@@ -59,11 +61,11 @@ class Scaffold:
 
     def choose(self, places: np.ndarray) -> tuple[Ints, Floats]:
         """`[target, REFERENCES]`: the nearest, then others along the target's ray. And each search's reach."""
-        (near_reach, near), (ray_reach, ray) = (
-            tree.query(points, count)
-            for tree, points, count in zip(self._trees, _metrics(places), (NEAREST, REFERENCES), strict=True)
-        )
-        fresh = np.argsort((ray[:, :, None] == near[:, None]).any(2), axis=1, kind="stable")[:, :ON_RAY]
+        ground, polar = _metrics(places)
+        near_reach, near = self._ground_tree.query(ground, NEAREST)
+        ray_reach, ray = self._polar_tree.query(polar, REFERENCES)
+        repeated = (ray[:, :, None] == near[:, None]).any(2)
+        fresh = np.argsort(repeated, axis=1, kind="stable")[:, :ON_RAY]
         rows = np.arange(len(places))[:, None]
         return np.c_[near, ray[rows, fresh]], np.c_[near_reach[:, -1], ray_reach[rows, fresh[:, -1:]]]
 

@@ -37,10 +37,15 @@ def screen(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     padded[..., 5] = 0.01
     padded[:targets, :references] = points
     lanes = np.ascontiguousarray(padded.reshape(blocks, _LANES, references + 1, 7).transpose(0, 2, 3, 1))
-    each, whole = (np.zeros((blocks, *shape, len(KERNELS), _LANES), _f) for shape in ((references, 2), (3,)))
+    each = np.zeros((blocks, references, 2, len(KERNELS), _LANES), _f)
+    whole = np.zeros((blocks, 3, len(KERNELS), _LANES), _f)
     _screen(lanes, KERNELS, each, whole)
-    each, whole = (np.moveaxis(a, -1, 1).reshape(-1, *a.shape[1:-1])[:targets] for a in (each, whole))
-    return each, whole
+    return _by_target(each)[:targets], _by_target(whole)[:targets]
+
+
+def _by_target(blocks: np.ndarray) -> np.ndarray:
+    """From `[block, ..., lane]` to `[target, ...]`."""
+    return np.moveaxis(blocks, -1, 1).reshape(-1, *blocks.shape[1:-1])
 
 
 @_compiled

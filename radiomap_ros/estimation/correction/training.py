@@ -45,15 +45,14 @@ class Batch(NamedTuple):
 def batches(examples: Sequence[Example], rng: np.random.Generator) -> Iterator[Batch]:
     """Without end. Patches of many examples are made together and shuffled."""
     while True:
-        references, places, *rest = zip(
-            *(_patches(examples[k], rng) for k in rng.choice(len(examples), _EXAMPLES_MIXED)), strict=True
-        )
-        columns = [torch.cat(part) for part in (*zip(*references, strict=True), *rest)]
+        drawn = [_patches(examples[k], rng) for k in rng.choice(len(examples), _EXAMPLES_MIXED)]
+        references, places, *labels = zip(*drawn, strict=True)
+        columns = [torch.cat(part) for part in (*zip(*references, strict=True), *labels)]
         all_places = np.concatenate(places)
         for patches in rng.permutation(_EXAMPLES_MIXED * _PATCHES).reshape(-1, _PATCHES, 1):
             rows = (patches * _SIDE**2 + np.arange(_SIDE**2)).ravel()
-            taken = [column.index_select(0, torch.as_tensor(rows)) for column in columns]
-            yield Batch(References(*taken[:-3]), all_places[rows], *taken[-3:])
+            *inputs, prior, truth_dbm, weight = (column.index_select(0, torch.as_tensor(rows)) for column in columns)
+            yield Batch(References(*inputs), all_places[rows], prior, truth_dbm, weight)
 
 
 def train(network: Hgat, examples: Sequence[Example], steps: int, rate: float = RATE, done: int = 0) -> Iterator[int]:
@@ -114,7 +113,7 @@ def _is_matrix(parameter: Tensor) -> bool:
 def _patches(example: Example, rng: np.random.Generator) -> Batch:
     """Drawn more often where the prior errs, and weighted to undo that."""
     scaffold = example.scaffold
-    grid = example.scaffold.grid
+    grid = scaffold.grid
     squares = (example.truth_dbm - example.prior_dbm) ** 2 * example.scored
     typical = squares.sum() / example.scored.sum() + 0.25
     nearby = ndimage.uniform_filter(squares, _SIDE * SPACING).clip(0)
@@ -124,11 +123,8 @@ def _patches(example: Example, rng: np.random.Generator) -> Batch:
     wanted = (np.array(np.divmod(centres, grid.shape[1]))[..., None] + offsets).reshape(2, -1)
     cells = np.ravel_multi_index(tuple(wanted), grid.shape, mode="clip")
     inside = (np.divmod(cells, grid.shape[1]) == wanted).all(0)
-    weight = (
-        inside
-        * example.scored.flat[cells]
-        * np.repeat(interest.sum() / example.scored.sum() / interest[centres], _SIDE**2)
-    )
+    rarity = interest.sum() / example.scored.sum() / interest[centres]
+    weight = inside * example.scored.flat[cells] * np.repeat(rarity, _SIDE**2)
     places = scaffold.place(grid.centres(cells))
     references = references_of(scaffold, places, scaffold.choose(places)[0], example.sight.flat[cells])
     labels = example.truth_dbm.flat[cells], weight / typical

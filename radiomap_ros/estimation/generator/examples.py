@@ -76,10 +76,8 @@ class Examples:
         powers = self._powers[number]
         count = rng.choice([1, 2, 4, 6, 7, 9], p=[0.2, 0.05, 0.12, 0.25, 0.3, 0.08])
         layers = list(powers[rng.permutation(len(powers))[:count]])
-        for k in range(1, len(layers) * (rng.random() < 0.7)):  # masts of other worlds, for variety
-            guests = self._powers[rng.choice(self._open)]
-            guest = guests[rng.integers(len(guests))]
-            layers[k] = self._symmetry().apply(guest)
+        if rng.random() < 0.7:
+            layers[1:] = [self._foreign_power() for _ in layers[1:]]
         total = np.tensordot(rng.lognormal(0, 0.5, len(layers)), layers, 1)
         truth = np.maximum(10 * np.log10(total), rng.uniform(-126, -114))
         blocked = self._worlds[number].blocked
@@ -90,15 +88,20 @@ class Examples:
             blocked = ndimage.affine_transform(blocked, *transform, order=0)
         return truth * rng.lognormal(0, 0.08), blocked
 
+    def _foreign_power(self) -> Floats:
+        """Of a mast of another world, for variety."""
+        powers = self._powers[self._rng.choice(self._open)]
+        power = powers[self._rng.integers(len(powers))]
+        return self._symmetry().apply(power)
+
     def _toured(self, number: int, view: _View, shape: Shape) -> Floats:
         """Often the world's own tour. Not always, or the track's density would give the true roughness away."""
         if self._rng.random() < 0.6:
             number = int(self._rng.integers(len(self._worlds)))
             view = self._view(shape)
         world = self._worlds[number]
-        return view.of(
-            self._sampler.toured(world.tours[int(self._rng.integers(len(world.tours)))], world.blocked.shape)
-        )
+        tour = world.tours[int(self._rng.integers(len(world.tours)))]
+        return view.of(self._sampler.toured(tour, world.blocked.shape))
 
     def _untoured(self, pattern: str, roughness: Floats) -> Floats:
         if pattern == "chosen":

@@ -38,7 +38,8 @@ def batched(examples: Sequence[Example], device: str = "cpu") -> Example:
 def map_loss(factors: Generated, batch: Example) -> Tensor:
     """The whole map's posterior mean against the targets, with the spread's head standing in for its variance.
 
-    Scoring m itself would count the context twice in a survey, which assimilates it again after each refresh.
+    This is the main loss, and is not the paper's. Scoring m itself would count the context twice in a survey, which
+    assimilates it again after each refresh.
     """
     error = posterior_mean(factors, batch.level_dbm, batch.context) - batch.target_dbm
     variance = 1 / (torch.exp(-2 * factors.log_spread) + batch.context)
@@ -48,7 +49,7 @@ def map_loss(factors: Generated, batch: Example) -> Tensor:
 
 
 def posterior_loss(factors: Generated, batch: Example, rng: np.random.Generator) -> Tensor:
-    """Eq. 43 on a random window. The context is assimilated too, as it is in flight after each refresh."""
+    """An auxiliary loss: eq. 43 on a random window. The context is assimilated too, as it is after each refresh."""
     south, west = (rng.integers(max(size - _WINDOW, 0) + 1) for size in batch.free.shape[1:])
     window = (..., slice(south, south + _WINDOW), slice(west, west + _WINDOW))
     mean, diagonal, coupling = (part[window] for part in (factors.mean, *stencil(factors)))

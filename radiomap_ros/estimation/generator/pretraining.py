@@ -67,4 +67,5 @@ def _typical_rmse_db(network: torch.nn.Module, batches: Sequence[Example]) -> fl
     """The geometric mean over the examples."""
     means = [posterior_mean(network(b.level_dbm, b.context, b.free), b.level_dbm, b.context) for b in batches]
     errors = [(mean - batch.target_dbm)[batch.scored > 0] for mean, batch in zip(means, batches, strict=True)]
-    return float(torch.stack([error.square().mean() for error in errors]).log().mean().div(2).exp())
+    squares = torch.stack([error.square().mean() for error in errors])
+    return float(torch.exp(squares.log().mean() / 2))

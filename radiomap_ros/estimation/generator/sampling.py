@@ -64,7 +64,9 @@ class Sampler:
         interest *= np.exp(self.smooth(shape, 16) * rng.uniform(0.2, 0.9))
         white = rng.normal(size=shape)
         spaced = (white - ndimage.gaussian_filter(white, 1)).argsort(None).argsort().reshape(shape) / white.size
-        return 1.0 * ((rng.random(shape) < 0.03) | (spaced < interest / interest.mean() * rng.uniform(0.02, 0.16)))
+        given = rng.random(shape) < 0.03
+        sought = spaced < interest / interest.mean() * rng.uniform(0.02, 0.16)
+        return 1.0 * (given | sought)
 
     def lanes(self, shape: Shape) -> Floats:
         """Contours of a tilted, warped surface: a lawn-mower at one extreme, a wandering pilot at the other."""
@@ -80,7 +82,9 @@ class Sampler:
             spacing = 8 * passes * rng.lognormal(0, 0.45) * np.hypot(*np.gradient(surface)).mean()
             lane = np.pad(np.floor(surface / spacing + rng.random()), ((0, 1), (0, 1)), "edge")
             count += (lane[:-1, :-1] != lane[1:, :-1]) | (lane[:-1, :-1] != lane[:-1, 1:])
-        return count * (1 + (rng.random(shape) < rng.uniform(0, 0.4))) * (rng.random(shape) < rng.uniform(0.5, 1.2))
+        repeated = rng.random(shape) < rng.uniform(0, 0.4)
+        kept = rng.random(shape) < rng.uniform(0.5, 1.2)
+        return count * (1 + repeated) * kept
 
     def reached(self, shape: Shape) -> Bools:
         """Mostly the whole site. Else a part of it, or all but some square blocks, as when those are held out."""

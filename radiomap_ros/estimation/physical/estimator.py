@@ -20,7 +20,8 @@ from radiomap_ros.readings import Readings
 from radiomap_ros.settings.model import ModelSettings
 from radiomap_ros.site.site import Site
 
-_MOST_SAMPLES = (2600, 4000)  # of one transmitter, and of one mast
+_MOST_SAMPLES = 2600  # of one transmitter
+_MOST_SAMPLES_OF_A_MAST = 4000
 _MOST_SAMPLES_IN_ALL = 24_000
 _MOST_ON_A_MAST = 4
 _SAME_MAST_M = 15.0
@@ -54,10 +55,10 @@ class PhysicalEstimator:
     ) -> dict[str, Estimate]:
         """Of those of the transmitters that have readings. A mast that is not given is estimated."""
         samples = self.samples_of(readings, transmitters)
-        most = min(_MOST_SAMPLES[0], _MOST_SAMPLES_IN_ALL // max(len(samples), 1))
+        most = min(_MOST_SAMPLES, _MOST_SAMPLES_IN_ALL // max(len(samples), 1))
         found: dict[str, Estimate] = {}
         for names in counted(_by_mast(list(samples), masts_m), "fitting mast"):
-            fit = self.fit(names, samples, masts_m, min(most, _MOST_SAMPLES[1] // len(names)))
+            fit = self.fit(names, samples, masts_m, min(most, _MOST_SAMPLES_OF_A_MAST // len(names)))
             fields = self._mapper.fields(fit, self._rays_of(names, fit))
             airframe = fit.airframe()
             found |= {
@@ -70,12 +71,16 @@ class PhysicalEstimator:
         voxels = evidence.cells
         xyz_m = self._site.centres(voxels)
         xyz_m[:, 2] = self._site.receiver_heights_m(xyz_m[:, 2])
-        nothing = np.zeros(len(voxels), np.int64)
-        levels = evidence.level_dbm(voxels), evidence.count[voxels], evidence.depth_variance(voxels)
-        samples = Samples(xyz_m, *levels, nothing, np.full(len(voxels), np.nan), nothing).binned(
-            self._side_m, _MOST_SAMPLES[0]
+        samples = Samples(
+            xyz_m=xyz_m,
+            level_db=evidence.level_dbm(voxels),
+            readings=evidence.count[voxels],
+            doubt_db2=evidence.depth_variance(voxels),
+            member=np.zeros(len(voxels), np.int64),
+            heading=np.full(len(voxels), np.nan),
+            flight=np.zeros(len(voxels), np.int64),
         )
-        fit = self._fit((name,), samples, None, None)
+        fit = self._fit((name,), samples.binned(self._side_m, _MOST_SAMPLES), None, None)
         return Estimate(self._mapper.fields(fit, self._rays_of((name,), fit))[0], fit.describe())
 
     def samples_of(self, readings: Readings, transmitters: Sequence[str]) -> dict[str, Samples]:
@@ -111,7 +116,7 @@ class PhysicalEstimator:
         mast_m, models = self._models.get(names, (None, None))
         if models is None or len(samples.readings) > _REFIT_GROWTH * models.samples:
             models = None
-            mast_m = None if given_m is None else np.array(given_m, float) if len(given_m) else _located(samples)
+            mast_m = _mast_m(given_m, samples)
             self._rays.pop(names, None)
         fit = MastFit(self._skyline, mast_m, samples, scatter, self._span_m, models)
         self._models[names] = mast_m, fit.models
@@ -135,6 +140,13 @@ def _by_mast(names: Sequence[str], masts_m: Mapping[str, Sequence[float]]) -> li
         )
         groups[next(beside, name)].append(name)
     return [tuple(members) for members in groups.values()]
+
+
+def _mast_m(given_m: Sequence[float] | None, samples: Samples) -> Floats | None:
+    """`given_m` is None where the samples belong to no mast, and empty where its position is unknown."""
+    if given_m is None:
+        return None
+    return np.array(given_m, float) if len(given_m) else _located(samples)
 
 
 def _located(samples: Samples) -> Floats | None:

@@ -49,9 +49,8 @@ class Mapper:
         probes_m = self.voxels_m(self._coarse)
         probes = fit.rays(probes_m)
         variation_db2 = _variation_db2(fit, probes_m, probes)
-        nearness = _LAG_BLOCKS / np.minimum(
-            np.hypot(fit.nearest(probes_m)[0] / fit.block_m, _LAG_BLOCKS), 3 * _LAG_BLOCKS
-        )
+        gap_blocks = fit.nearest(probes_m)[0] / fit.block_m
+        nearness = _LAG_BLOCKS / np.minimum(np.hypot(gap_blocks, _LAG_BLOCKS), 3 * _LAG_BLOCKS)
         noise = Noise(fit.reading_db2 + fit.drift_db2, fit.fading_db2)
         fields = []
         for member in range(fit.samples.member.max() + 1):
@@ -98,16 +97,17 @@ class Mapper:
 
 def _widening(squares_db2: Floats, variances_db2: Floats, noise_db2: Floats) -> float:
     """The factor on the variances that brings their intervals to 90%, drawn toward one where that says little."""
-    within = np.mean(squares_db2 <= Z90**2 * (_WIDENINGS[:, None] * variances_db2 + noise_db2), axis=1)
-    doubt = 0.9 * 0.1 * 4 / len(squares_db2) + 0.01**2  # neighbours err together
-    return float(_WIDENINGS[np.argmin((within - 0.9) ** 2 / doubt + (np.log(_WIDENINGS) / 0.6) ** 2)])
+    coverage = np.mean(squares_db2 <= Z90**2 * (_WIDENINGS[:, None] * variances_db2 + noise_db2), axis=1)
+    variance = 0.9 * 0.1 * 4 / len(squares_db2) + 0.01**2  # neighbours err together
+    return float(_WIDENINGS[np.argmin((coverage - 0.9) ** 2 / variance + (np.log(_WIDENINGS) / 0.6) ** 2)])
 
 
 def _variation_db2(fit: MastFit, probes_m: Floats, probes: Rays) -> Floats:
     """Roughly the prior's semivariance over a short step. It is larger near the mast, and in shadows."""
     here = fit.model.embedded(Points(probes))
     total = np.zeros(len(probes_m))
-    for step in np.eye(3)[: 2 + (np.ptp(probes_m[:, 2]) > 0)] / [1, 1, CLIMB_COST]:
+    axes = 3 if np.ptp(probes_m[:, 2]) > 0 else 2
+    for step in np.eye(3)[:axes] / [1, 1, CLIMB_COST]:
         there = fit.model.embedded(Points(fit.rays(probes_m + _LAG_BLOCKS * fit.block_m * step)))
         correlation = np.exp(-np.linalg.norm(here[:, :4] - there[:, :4], axis=1))
         total += ((here[:, 4] ** 2 + there[:, 4] ** 2) / 2 - here[:, 4] * there[:, 4] * correlation).sum(0)

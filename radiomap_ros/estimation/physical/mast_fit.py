@@ -167,18 +167,17 @@ class MastFit:
                 model = fitted(model, points, self._departures_db[rows], self._noise_db2[rows], steps)
             return model
 
-        each = (
-            [improved(physical, _ROUNDS), improved(plain, _ROUNDS[:1])]
-            if self._has_mast
-            else [improved(plain, _ROUNDS)]
-        )
+        if self._has_mast:
+            each = [improved(physical, _ROUNDS), improved(plain, _ROUNDS[:1])]
+        else:
+            each = [improved(plain, _ROUNDS)]
         return Models(each, len(samples.readings))
 
     def _examined(self) -> tuple[Sequence[float], HeldOut]:
         """Blocks are left out in turn and, where there are several, whole flights too."""
         samples = self.samples
         blocks = samples.blocks(self.block_m)
-        groupings = [blocks, *[samples.flight] * (len(np.unique(samples.flight)) > 2)]
+        groupings = [blocks, samples.flight] if len(np.unique(samples.flight)) > 2 else [blocks]
         results = np.array([list(posterior.held_out(*groupings)) for posterior in self._posteriors])
         errors_db = results[:, :, 0]  # [model, grouping, sample]
         share = _physical_share(errors_db[0], errors_db[1], blocks) if len(errors_db) > 1 else 1.0
@@ -194,8 +193,8 @@ def _physical_share(physical_db: Floats, plain_db: Floats, blocks: np.ndarray) -
     apart = plain_db - physical_db
     size = np.sum(scale * apart**2) + 1e-9
     best = np.sum(scale * apart * plain_db) / size
-    doubt = np.sum(np.bincount(blocks, (scale * apart * (plain_db - best * apart)).sum(0)) ** 2) / size**2
-    share = float(np.clip(_PRIOR_SHARE + (best - _PRIOR_SHARE) / (1 + doubt / _SHARE_SPREAD**2), 0, 1))
+    variance = np.sum(np.bincount(blocks, (scale * apart * (plain_db - best * apart)).sum(0)) ** 2) / size**2
+    share = float(np.clip(_PRIOR_SHARE + (best - _PRIOR_SHARE) / (1 + variance / _SHARE_SPREAD**2), 0, 1))
     return round(share, 1)
 
 

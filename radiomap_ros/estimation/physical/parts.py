@@ -61,14 +61,19 @@ def parts_of(span_m: float, tall: bool, relief: bool, members: int) -> list[Part
     """For readings that spread over `span_m`, at several heights if `tall`, from so many transmitters of one mast."""
     lengths_m = span_m * np.array([0.015, 0.06, 0.25])
     fields = [_space(length_m, stretch) for length_m in lengths_m for stretch in ((1, 4) if tall else (1,))]
-    fields += [_space(lengths_m[0], 12)._replace(smooth=True), _space(lengths_m[1], 12)] * tall
+    if tall:
+        fields += [_space(lengths_m[0], 12)._replace(smooth=True), _space(lengths_m[1], 12)]
     fields += [_ray(width) for width in (0.04, 0.15, 0.6)]
     if relief:
         fields += [_space(length_m, 3)._replace(kind=Kind.BUILDINGS, amplitude=_hidden) for length_m in lengths_m[1:]]
     parts = [Part(Kind.MEAN, lambda points: ()), *fields, *_TRENDS, *_ANTENNA, *_AIRFRAME, _DRIFT]
-    parts += [Part(Kind.SPACE, lambda points: [points.rays.up_m / 40])] * tall
-    parts += _BUILDINGS * relief
-    return parts + [part._replace(shared=True) for part in fields if members > 1]
+    if tall:
+        parts.append(Part(Kind.SPACE, lambda points: [points.rays.up_m / 40]))
+    if relief:
+        parts += _BUILDINGS
+    if members > 1:
+        parts += [part._replace(shared=True) for part in fields]
+    return parts
 
 
 def _space(length_m: float, stretch: float) -> Part:
