@@ -66,7 +66,7 @@ def test_the_gap_holds_when_responses_stay_poor(seed, steps):
     assert_valid(field, plan, all_routes(field, 40, 3, 2))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 4, 5, 8, 10])  # which cannot finish in so few
 def test_the_gap_covers_unexplored_prefixes_at_the_work_limit(seed):
     field = random_field(seed, (9, 11))
     plan = plan_route(field.belief, 50, 4, 2, limits=Limits(most_prefixes=5))

@@ -45,7 +45,7 @@ class MapServerNode(RadiomapNode):
         self._corrector.poke()
 
     def _correct(self) -> None:
-        """In a thread of its own, which alone loads torch."""
+        """In a thread of its own, which alone loads the network."""
         self._topics.corrected(self._maps.correct())
 
     def _query(self, request: Query.Request, response: Query.Response) -> Query.Response:

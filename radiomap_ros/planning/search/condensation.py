@@ -4,6 +4,7 @@ A probe is a sparse column, such as a candidate's unit vector. Each joins the sy
 so the Schur complement that is left on the probes is BᵀΣB. ΣTΣ is −dΣ/dε for Λ + εT, so each step is differentiated.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -48,34 +49,46 @@ class _Update(NamedTuple):
     folded: Floats  # the rectangle's task weights, as seen through them
 
 
+_Halves = tuple[_Update, _Update]
+_NOTHING = _Update(np.empty(0, np.int64), np.empty((0, 0)), np.empty((0, 0)))  # each half of a leaf
+
+
 def condense(stencil: Stencil, weights: Floats, probes: Probes, covariance: Floats, gram: Floats) -> None:
-    """Fill in the upper triangles of BᵀΣB and BᵀΣTΣB, which have a row for each probe."""
+    """Fill in the upper triangles of BᵀΣB and BᵀΣTΣB, which have a row for each probe. Each half gets a thread."""
+    parts, node = _dissect(*weights.shape)
     diagonal, coupling, weights = map(np.ascontiguousarray, (stencil.diagonal, stencil.coupling, weights))
-    _condense(diagonal, coupling, weights, probes, covariance, gram)
+    window = _Window(diagonal, coupling, weights, probes, node, np.full(node.size + len(covariance), -1))
+    whole = _Update(node.size + np.arange(len(covariance)), covariance, gram)
+    if len(parts) == 1:
+        _join(window, parts[0], (_NOTHING, _NOTHING), whole)
+        return
+    middle = np.flatnonzero(np.cumsum(1 - parts[:-1, 4]) == 1)[-1] + 1  # where only one update was last pending
+    with ThreadPoolExecutor(1) as thread:
+        first = thread.submit(_reduce, window._replace(place=window.place.copy()), parts[:middle], _NOTHING)
+        second = _reduce(window, parts[middle:-1], _NOTHING)
+    _join(window, parts[-1], (first.result(), second), whole)
 
 
 @_jit
-def _condense(
-    diagonal: Floats, coupling: Floats, weights: Floats, probes: Probes, covariance: Floats, gram: Floats
-) -> None:
-    parts, node = _dissect(*diagonal.shape)
-    count = len(covariance)
-    window = _Window(diagonal, coupling, weights, probes, node, np.full(node.size + count, -1))
-    root = _Update(node.size + np.arange(count), covariance, gram)
-    sizes = np.empty(6, np.int32)
-    pending = [root]  # which only tells Numba the type
-    for k, part in enumerate(parts):
-        halves = [pending.pop() for _ in range(part[4])]
-        update = root
-        if k < len(parts) - 1:
-            nodes = _around(window, part, halves)
-            update = _Update(nodes, np.empty((len(nodes), len(nodes))), np.empty((len(nodes), len(nodes))))
-        own, own_weights = _assemble(window, part, halves, update.nodes)
-        _eliminate(own, own_weights, update, sizes)
-        for half in halves:
-            _pass_on(window.place, len(own), half, update)
-        window.place[update.nodes] = -1
-        pending.append(update)
+def _reduce(window: _Window, parts: Ints, nothing: _Update) -> _Update:
+    """Eliminate the parts of one rectangle."""
+    pending = [nothing]
+    for part in parts:
+        halves = (pending.pop(), pending.pop()) if part[4] else (nothing, nothing)
+        nodes = _around(window, part, halves)
+        pending.append(_Update(nodes, np.empty((len(nodes), len(nodes))), np.empty((len(nodes), len(nodes)))))
+        _join(window, part, halves, pending[-1])
+    return pending[-1]
+
+
+@_jit
+def _join(window: _Window, part: Ints, halves: _Halves, update: _Update) -> None:
+    """Eliminate a part's own cells, and fill in its update."""
+    own, own_weights = _assemble(window, part, halves, update.nodes)
+    _eliminate(own, own_weights, update)
+    for half in halves:
+        _pass_on(window.place, len(own), half, update)
+    window.place[update.nodes] = -1
 
 
 @_jit
@@ -107,7 +120,7 @@ def _dissect(rows: int, columns: int) -> tuple[Ints, Ints]:
 
 
 @_jit
-def _around(window: _Window, part: Ints, halves: list[_Update]) -> Ints:
+def _around(window: _Window, part: Ints, halves: _Halves) -> Ints:
     """The later nodes that a part or its halves touch, in order."""
     south, north, west, east, _ = part
     rows, columns = window.node.shape
@@ -147,7 +160,7 @@ def _insert(nodes: Ints, count: int, node: int, last: int, place: Ints) -> int:
 
 
 @_jit
-def _assemble(window: _Window, part: Ints, halves: list[_Update], around: Ints) -> tuple[Floats, Floats]:
+def _assemble(window: _Window, part: Ints, halves: _Halves, around: Ints) -> tuple[Floats, Floats]:
     """The part's rows of −Λ and of T, from the diagonal on. Columns are its own cells, then the nodes around."""
     south, north, west, east, _ = part
     rows, columns = window.node.shape
@@ -198,10 +211,11 @@ def _add_rows(half: _Update, rows: range, places: Ints, taken: Floats, folded: F
 
 
 @_jit
-def _eliminate(own: Floats, weights: Floats, update: _Update, sizes: np.ndarray) -> None:
+def _eliminate(own: Floats, weights: Floats, update: _Update) -> None:
     """With rows [−A, K] and [W, V], and Z = A⁻¹K: `taken` is KᵀZ, and `folded` is ZᵀH + HᵀZ for H = WZ / 2 + V."""
     count = len(own)
     width = len(update.nodes)
+    sizes = np.empty(6, np.int32)
     inverse = np.empty((count, count))
     for i in range(count):
         for j in range(i, count):

@@ -4,9 +4,6 @@ Their errors are quadratic in what leaks through the cut, so a thin halo certifi
 docs/method.md has the proof.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-
 import numpy as np
 
 from radiomap_ros.arrays import Floats, Ints
@@ -20,7 +17,6 @@ from radiomap_ros.planning.search.responses import QUADRATIC, Responses
 _MORE_LENGTHS = 2.5  # the halo's first growth, in decay lengths; each later one doubles
 _ARCS = 32  # pieces of the cut: more make the bounds tighter and dearer
 _SAG_TOLERANCE = 0.5
-_THREADS = 2
 
 
 class HaloSource:
@@ -36,10 +32,8 @@ class HaloSource:
 
     def refined(self, cells: Ints) -> Responses:
         responses = Responses.blank(self.belief, cells, _ARCS)
-        respond = partial(self._respond, responses, *np.divmod(cells, self.belief.grid.shape[1]))
-        channels = self.belief.channels.values()
-        with ThreadPoolExecutor(_THREADS) as threads:
-            whole = list((threads.map if len(channels) > 1 else map)(respond, range(len(channels)), channels))
+        rows, columns = np.divmod(cells, self.belief.grid.shape[1])
+        whole = [self._respond(responses, rows, columns, *pair) for pair in enumerate(self.belief.channels.values())]
         self.exhausted = all(whole)
         return responses
 
