@@ -125,6 +125,25 @@ def plan_file(folder, *items):
     return saved(folder, json.dumps({"mission": {"items": items, "plannedHomePosition": [52.1, -1.3, 90]}}), "own.plan")
 
 
+def test_a_mission_that_breaks_the_given_fence_gets_a_note(run, tmp_path):
+    fence = tmp_path / "fence.geojson"
+    shapes = {"fence": shapely.box(0, 0, 250, 150), "no-fly": shapely.box(100, 0, 120, 60)}
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"name": name},
+            "geometry": shapely.transform(shape, lambda xy_m: HOME.to_degrees(xy_m)[:, ::-1]).__geo_interface__,
+        }
+        for name, shape in shapes.items()
+    ]
+    fence.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    around = plan_file(tmp_path, item(16, 20, 100, 35), item(16, 200, 100, 35))
+    assert not rm.route(run, mission=around, fence=fence).notes
+    through = plan_file(tmp_path, item(16, 20, 30, 35), item(16, 200, 30, 35))
+    with pytest.warns(RadiomapWarning, match="no-fly"):
+        rm.route(run, mission=through, fence=fence)
+
+
 def test_a_survey_pattern_and_its_return_are_followed_and_other_heights_are_unmapped(run, tmp_path):
     lanes = {"type": "ComplexItem", "TransectStyleComplexItem": {"Items": [item(16, 100, 0, 35), item(206, frame=2)]}}
     path = plan_file(tmp_path, item(22, z=35), lanes, item(16, 100, 100, 80), item(20, frame=2))

@@ -9,6 +9,7 @@ import numpy as np
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.missions import read_mission
+from radiomap_ros.ingest.sites import load_drawing
 from radiomap_ros.link.airways import airways_of, heights_to_fly
 from radiomap_ros.link.chance import Link
 from radiomap_ros.link.corridor import NoMission, mission_along
@@ -16,6 +17,7 @@ from radiomap_ros.link.profile import Profile, profile_of, sampled
 from radiomap_ros.link.search import Search
 from radiomap_ros.missions.mission import Mission
 from radiomap_ros.settings.settings import Settings
+from radiomap_ros.site.airspace import Airspace
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.fence import FARTHEST_M
 from radiomap_ros.site.heights import Above
@@ -54,16 +56,18 @@ def find_route(
 ) -> LinkRoute:
     """Each end is a latitude and a longitude, or a run's local metres; in a volume, perhaps with a height."""
     site = radio_map.site
-    ends_m = [_in_metres(site, name, given) for name, given in (("--from", start), ("--to", end))]
-    if np.linalg.norm(ends_m[0][:2] - ends_m[1][:2]) < 1 and np.array_equal(ends_m[0][2:], ends_m[1][2:]):
+    start_m = _in_metres(site, "--from", start)
+    end_m = _in_metres(site, "--to", end)
+    if np.linalg.norm(start_m[:2] - end_m[:2]) < 1 and np.array_equal(start_m[2:], end_m[2:]):
         raise RadiomapError("--from and --to are the same place")
     heights_m = heights_to_fly(radio_map, settings.site, altitude_m)
-    airways = airways_of(radio_map, settings.site, heights_m, ends_m[0])
+    airways = airways_of(radio_map, settings.site, heights_m, start_m)
     link = Link(radio_map, settings.flight.threshold_dbm)
     promise = settings.report.link_probability
-    gates_m = airways.gates("--from", ends_m[0]), airways.gates("--to", ends_m[1])
-    inner_m = Search(link, airways.space, promise).path(*gates_m)
-    path_m = without_repeats(np.vstack([[*ends_m[0][:2], inner_m[0, 2]], inner_m, [*ends_m[1][:2], inner_m[-1, 2]]]))
+    start_gates_m = airways.gates("--from", start_m)
+    end_gates_m = airways.gates("--to", end_m)
+    inner_m = Search(link, airways.space, promise).path(start_gates_m, end_gates_m)
+    path_m = without_repeats(np.vstack([[*start_m[:2], inner_m[0, 2]], inner_m, [*end_m[:2], inner_m[-1, 2]]]))
     notes = []
     if altitude_m is not None and not radio_map.heights.may_be_flown and not site.is_volume:
         notes.append(f"nothing says that the map holds {altitude_m:g} m above take-off: {radio_map.heights}")
@@ -98,6 +102,10 @@ def check_mission(radio_map: RadioMap, path: Path, settings: Settings) -> LinkRo
     notes = [] if held.all() else [f"it flies at heights {above} that the map does not speak for: {radio_map.heights}"]
     if site.restricted and not site.airspace.allows(path_m[:-1, :2], path_m[1:, :2]).all():
         notes.append("it leaves the run's airspace")
+    if settings.site.fence:
+        fenced = Airspace(load_drawing(settings.site, site.datum).flyable)
+        if not fenced.allows(path_m[:-1, :2], path_m[1:, :2]).all():
+            notes.append(f"it leaves the fence of {settings.site.fence}, or crosses one of its no-fly zones")
     return LinkRoute(radio_map, profile, False, None, notes)
 
 
