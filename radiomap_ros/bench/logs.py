@@ -1,7 +1,8 @@
-"""Time and memory of `radiomap map` and `radiomap query`, each as a whole new process, beside other tools."""
+"""Time and memory of `radiomap map`, `export` and `query`, each as a whole new process, beside other tools."""
 
 import multiprocessing
 import re
+import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, redirect_stdout
@@ -18,6 +19,8 @@ from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.polyline import length_m, points_at
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from radiomap_ros.sim.world import World
 
 _NOISE_DB = 2.0
@@ -27,26 +30,33 @@ _DATUM = Datum(47.3, 8.2)
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float
-    megabytes: float
+    cpu_seconds: float  # with the processes that it forked
+    megabytes: float  # of the largest of those
 
 
 def run(out: Path, worlds: Sequence["World"], data: Path | None) -> Iterator[Table]:
     with TemporaryDirectory(dir=out) as scratch:
+        yield short_log(Path(scratch), worlds[0])
         yield scaling(Path(scratch), worlds[0])
         yield beside_others(Path(scratch), worlds[0])
 
 
-def scaling(folder: Path, world: "World", counts: Sequence[int] = (100_000, 1_000_000)) -> Table:
-    """Logs with times, degrees and altitudes, as a phone saves them."""
-    import pandas as pd
+def short_log(folder: Path, world: "World", count: int = 300, repeats: int = 5) -> Table:
+    """Mostly the time to start. Each is the median, after a first run that fills the caches."""
+    _phone_log(world, count, "rel_alt").to_csv(folder / "short.csv", index=False)
+    mapped = [command_cost(folder, "map", "short.csv", "--out", f"short{k}") for k in range(repeats + 1)]
+    exported = [command_cost(folder, "export", f"short{k}") for k in range(repeats + 1)]
+    rows = [
+        [f"map, {count} rows", *np.median(mapped[1:], 0).tolist()],
+        ["export of it", *np.median(exported[1:], 0).tolist()],
+    ]
+    return Table("A short log", ["command", "seconds", "CPU seconds", "peak MB"], rows)
 
+
+def scaling(folder: Path, world: "World", counts: Sequence[int] = (100_000, 1_000_000)) -> Table:
     rows = []
     for count in counts:
-        xy_m, levels = _flight(world, count)
-        lat, lon = _DATUM.to_degrees(xy_m).round(7).T
-        stamps = np.datetime64("2026-05-14T10:00:00.000") + 100 * np.arange(count)
-        log = pd.DataFrame({"time": stamps, "lat": lat, "lon": lon, "alt": 40.0, "rssi": levels.round(1)})
+        log = _phone_log(world, count, "alt")
         log.to_csv(folder / "log.csv", index=False)
         rows.append([f"map, {count:,} rows", *command_cost(folder, "map", "log.csv", "--out", f"run{count}")])
     for count in (100, 100_000):
@@ -89,6 +99,16 @@ def command_cost(folder: Path, *words: str) -> Cost:
     return _cost(_command, folder, *words)
 
 
+def _phone_log(world: "World", count: int, height: str) -> "pd.DataFrame":
+    """With times, degrees and a column of heights of that name."""
+    import pandas as pd
+
+    xy_m, levels = _flight(world, count)
+    lat, lon = _DATUM.to_degrees(xy_m).round(7).T
+    stamps = np.datetime64("2026-05-14T10:00:00.000") + 100 * np.arange(count)
+    return pd.DataFrame({"time": stamps, "lat": lat, "lon": lon, height: 40.0, "rssi": levels.round(1)})
+
+
 def _truth(world: "World") -> Floats:
     return np.maximum(world.rss_dbm.max(0), -120.0)
 
@@ -114,7 +134,9 @@ def _cost(job: Callable[..., None], *arguments: Any, limit_s: float | None = Non
 def _measured(job: Callable[..., None], folder: Path, *arguments: Any) -> tuple[float, float]:
     with chdir(folder), Path("output.txt").open("w") as output, redirect_stdout(output):
         job(*arguments)
-    return time.process_time(), int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    forked = resource.getrusage(resource.RUSAGE_CHILDREN)
+    own_kb = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return time.process_time() + forked.ru_utime + forked.ru_stime, max(own_kb, forked.ru_maxrss) / 1024
 
 
 def _command(*words: str) -> None:
