@@ -4,11 +4,12 @@ Each loads only what it needs, since imports are most of a short command's time.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from radiomap_ros import background
 from radiomap_ros.analysis.brief import placed
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.settings.settings import Settings
@@ -43,7 +44,6 @@ def plan(
     earlier: Sequence[RadioMap],
     out: Path | None,
 ) -> tuple["SurveyPlan", list[Path]]:
-    from radiomap_ros.export.plans import write_survey_plan
     from radiomap_ros.missions.endurance import Endurance
     from radiomap_ros.missions.field import field_of_fence
     from radiomap_ros.missions.sorties import MOST_SORTIES, plan_sorties
@@ -59,13 +59,19 @@ def plan(
     endurance = Endurance(
         settings.vehicle, distance_m or math.inf, minutes or (math.inf if distance_m else DEFAULT_MINUTES)
     )
-    made = plan_sorties(
-        field_of_fence(settings.site, earlier), sorted(set(heights_m)), endurance, settings, count, earlier
-    )
-    if not (out and made.sorties):
-        return made, []
-    with staged(out) as stage:
-        return made, [out / path.name for path in write_survey_plan(stage, made)]
+    field = field_of_fence(settings.site, earlier)
+    with background.prepared(_plan_writer) as write:
+        made = plan_sorties(field, sorted(set(heights_m)), endurance, settings, count, earlier)
+        if not (out and made.sorties):
+            return made, []
+        with staged(out) as stage:
+            return made, [out / path.name for path in write(stage, made)]
+
+
+def _plan_writer() -> Callable[[Path, "SurveyPlan"], list[Path]]:
+    from radiomap_ros.export.plans import write_survey_plan
+
+    return write_survey_plan
 
 
 def compare(

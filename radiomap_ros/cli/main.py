@@ -1,6 +1,7 @@
 """Choose a subcommand, load only its module, and turn each error or warning into one line."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -8,9 +9,10 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
+from radiomap_ros.background import forking_allowed
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.progress import LOGGER
 
@@ -29,6 +31,8 @@ COMMANDS = {
     "train": "train the factor generator or the correction network",
     "bench": "reproduce the published figures",
 }
+_BATCH = ("map", "export", "simulate", "plan")  # these have one thread, and end by themselves
+_YOUNG_OBJECTS = 200_000  # between two collections of garbage
 _QUIET_S = 5.0  # before a command first says how far it has come
 _BETWEEN_S = 2.0
 
@@ -56,10 +60,39 @@ def _showing_progress() -> Iterator[None]:
         LOGGER.setLevel(logging.NOTSET)
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Imports make many objects and no garbage."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
+def _in_a_hurry() -> Iterator[None]:
+    with _seldom_collecting(), forking_allowed():
+        yield
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, the process is taken to end with the command."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, as over ssh or from cron
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        with _seldom_collecting():
+            arguments = _parsed(words)
+        with _in_a_hurry() if words[0] in _BATCH else nullcontext():
+            return _run(arguments)
+    finally:
+        if argv is None:
+            gc.freeze()  # or Python would search all its modules for garbage before it exits
+
+
+def _parsed(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="radiomap", description="Map radio coverage with a drone.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -68,7 +101,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"radiomap_ros.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)
-    arguments = parser.parse_args(words)
+    return parser.parse_args(words)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     try:
         with warnings.catch_warnings(), _showing_progress():
             warnings.showwarning = lambda message, *_, **__: print(f"radiomap: {message}", file=sys.stderr)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from radiomap_ros import background
 from radiomap_ros.analysis.brief import briefed, placed
 from radiomap_ros.analysis.verdict import Verdict, verdict_of
 from radiomap_ros.errors import RadiomapError
@@ -15,7 +16,7 @@ from radiomap_ros.site.heights import USUAL_HEIGHTS_M, Above
 from radiomap_ros.store.staging import staged
 from radiomap_ros.survey.radio_map import RadioMap
 
-KINDS = ("plan", "geotiff", "geojson", "kmz", "report")  # the plan first, since a fault in its fence is found soonest
+KINDS = ("plan", "geotiff", "geojson", "kmz", "report")  # the plan first, since it runs beside the others
 _NEXT_FLIGHT_M = 3000.0
 
 
@@ -42,43 +43,58 @@ def export(
     """`out` gets all the files, or none. A kind that is asked for by name must be possible."""
     if not set(only) <= set(KINDS):
         raise RadiomapError(f"--only takes {', '.join(KINDS)}")
-    exported = Exported()
+    kinds = [kind for kind in KINDS if kind in (only or KINDS)]
     with staged(out) as stage:
-        writer = _Writer(placed(radio_map, origin), stage, settings, altitude_m, exported)
-        for kind in (kind for kind in KINDS if kind in (only or KINDS)):
-            announce(f"writing the {kind}")
-            try:
-                exported.files += [out / path.name for path in getattr(writer, kind)()]
-            except Unavailable as error:
-                if only:
-                    raise
-                exported.omissions.append(f"no {kind}: {error}")
-    return exported
+        writer = _Writer(placed(radio_map, origin), stage, settings, altitude_m, required=bool(only))
+        parts = writer.write_all(kinds)
+    return Exported(
+        files=[out / path.name for part in parts for path in part.files],
+        notes=[note for part in parts for note in part.notes],
+        omissions=[omission for part in parts for omission in part.omissions],
+        verdict=parts[-1].verdict,
+    )
 
 
 class _Writer:
-    """Each method named in `KINDS` writes its files and returns them."""
+    """Each method named in `KINDS` writes that kind's files."""
 
     def __init__(
-        self, radio_map: RadioMap, folder: Path, settings: Settings, altitude_m: float | None, exported: Exported
+        self, radio_map: RadioMap, folder: Path, settings: Settings, altitude_m: float | None, required: bool
     ) -> None:
         self._as_flown = radio_map
         self._map, self._brief = briefed(radio_map, settings)
         self._folder = folder
         self._settings = settings
         self._altitude_m = altitude_m
-        self._exported = exported
+        self._required = required
 
-    def geotiff(self) -> list[Path]:
+    def write_all(self, kinds: Sequence[str]) -> list[Exported]:
+        first, *others = kinds
+        if first != "plan" or not others or not self._map.site.datum:
+            return list(map(self._written, kinds))
+        run = self._map.run
+        _ = run.survey, run.read_m, run.superseded_m  # the plan needs these, and may not read the journal
+        with background.started(partial(self._written, "plan")) as plan:
+            rest = list(map(self._written, others))
+            return [plan(), *rest]
+
+    def _written(self, kind: str) -> Exported:
+        announce(f"writing the {kind}")
+        try:
+            return getattr(self, kind)()
+        except Unavailable as error:
+            if self._required:
+                raise
+            return Exported(omissions=[f"no {kind}: {error}"])
+
+    def geotiff(self) -> Exported:
         from radiomap_ros.export.geotiff import write_geotiffs
 
-        if not self._map.site.datum:
-            self._exported.notes.append(
-                "the GeoTIFFs are in local metres, with no CRS; --origin LAT,LON gives them one"
-            )
-        return list(write_geotiffs(self._folder, self._map, self._brief.threshold_dbm))
+        files = list(write_geotiffs(self._folder, self._map, self._brief.threshold_dbm))
+        unplaced = "the GeoTIFFs are in local metres, with no CRS; --origin LAT,LON gives them one"
+        return Exported(files, [] if self._map.site.datum else [unplaced])
 
-    def geojson(self) -> list[Path]:
+    def geojson(self) -> Exported:
         from radiomap_ros.export import geojson
 
         datum = self._datum
@@ -87,25 +103,26 @@ class _Writer:
             "readings": geojson.reading_features(datum, self._map.run.survey.journal.pages(mapped_only=True)),
             "track": geojson.track_features(datum, self._map.track_m),
         }
-        return [geojson.write_features(self._folder / f"{name}.geojson", features) for name, features in layers.items()]
+        return Exported([geojson.write_features(self._folder / f"{name}.geojson", one) for name, one in layers.items()])
 
-    def kmz(self) -> list[Path]:
+    def kmz(self) -> Exported:
         from radiomap_ros.export.kmz import write_kmz
         from radiomap_ros.web.scene import Scene
 
         datum = self._datum
         title = self._settings.report.title or self._map.name
-        return [write_kmz(self._folder / "coverage.kmz", Scene.of(self._map, self._brief), datum, title, self._verdict)]
+        scene = Scene.of(self._map, self._brief)
+        return Exported([write_kmz(self._folder / "coverage.kmz", scene, datum, title, self._verdict)])
 
-    def report(self) -> list[Path]:
+    def report(self) -> Exported:
         from radiomap_ros.web.report import write_report
 
-        self._exported.verdict = self._verdict
-        return [
-            write_report(self._folder / "report.html", self._map, self._brief, self._verdict, self._settings.report)
-        ]
+        path = write_report(self._folder / "report.html", self._map, self._brief, self._verdict, self._settings.report)
+        return Exported([path], verdict=self._verdict)
 
-    def plan(self) -> list[Path]:
+    def plan(self) -> Exported:
+        datum = self._datum
+        altitude_m = self._altitude_m or self._readings_altitude_m()
         from radiomap_ros.export.plans import write_survey_plan
         from radiomap_ros.missions.clearance import NoClearance
         from radiomap_ros.missions.endurance import Endurance
@@ -113,8 +130,6 @@ class _Writer:
         from radiomap_ros.missions.sorties import plan_sorties
 
         settings = self._settings
-        datum = self._datum
-        altitude_m = self._altitude_m or self._readings_altitude_m()
         endurance = Endurance(settings.vehicle, settings.planner.distance_m or _NEXT_FLIGHT_M)
         try:
             ground = field_of_run(self._as_flown, datum, settings.site)
@@ -123,8 +138,8 @@ class _Writer:
             raise Unavailable(str(error)) from None
         (sortie,) = plan.sorties
         legs = f"{sortie.distance_m:,.0f} m in {len(sortie.points_m) - 1} waypoints"
-        self._exported.notes += [f"the plan flies {legs}, {altitude_m:g} m {self._flown_above}", *ground.notes]
-        return write_survey_plan(self._folder, plan, "next_flight", sets_speed=False)
+        files = write_survey_plan(self._folder, plan, "next_flight", sets_speed=False)
+        return Exported(files, [f"the plan flies {legs}, {altitude_m:g} m {self._flown_above}", *ground.notes])
 
     @cached_property
     def _verdict(self) -> Verdict:

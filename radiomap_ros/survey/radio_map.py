@@ -74,8 +74,16 @@ class RadioMap:
 
     @classmethod
     def of_stored(cls, site: Site, stored: StoredMap, source: Run | None = None) -> "RadioMap":
-        own = (tuple(stored.transmitters), *stored.posterior, tuple(stored.noise))
-        return cls(site, *own, source, serving=stored.serving, quality=stored.quality)
+        return cls(
+            site=site,
+            transmitters=tuple(stored.transmitters),
+            mean_dbm=stored.posterior.mean_dbm,
+            std_db=stored.posterior.std_db,
+            noise=tuple(stored.noise),
+            source=source,
+            serving=stored.serving,
+            quality=stored.quality,
+        )
 
     @classmethod
     def open(cls, folder: Path) -> "RadioMap":
@@ -282,11 +290,11 @@ class RadioMap:
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """The strongest level, and its uncertainty with the track. Given a path, it is saved there too."""
-        from radiomap_ros.export.picture import map_figure
+        from radiomap_ros.export.picture import DOTS_PER_INCH, map_figure
 
         figure = map_figure(self)
         if path:
-            figure.savefig(path, dpi=100)
+            figure.savefig(Path(path).expanduser(), dpi=DOTS_PER_INCH)
         return figure
 
     @naming_arguments
@@ -316,9 +324,8 @@ class RadioMap:
         }
         chosen = settings_for("export", {**(settings or {}), **given(options)})
         kinds = [only] if isinstance(only, str) else only
-        exported = export(
-            self, Path(out), chosen, kinds, as_datum(origin), as_number("altitude_m", altitude_m, above=0)
-        )
+        flown_at_m = as_number("altitude_m", altitude_m, above=0)
+        exported = export(self, Path(out).expanduser(), chosen, kinds, as_datum(origin), flown_at_m)
         for omission in exported.omissions:
             warnings.warn(with_argument_names(omission), RadiomapWarning, stacklevel=3)
         return exported.files

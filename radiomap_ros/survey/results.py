@@ -1,10 +1,12 @@
 """From a survey to its map and its run folder."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from radiomap_ros import background
 from radiomap_ros.arrays import Floats
 from radiomap_ros.belief.scans import POOLED, POOLED_NAMES
 from radiomap_ros.estimation.priors import Prior
@@ -48,12 +50,16 @@ def conclude(
     if survey.journal.path is None:
         return radio_map
     crowded = stored.serving and len(stored.transmitters) > _CROWD
-    if correct and not crowded and not survey.site.in_3d and survey.settings.model.factors != "stationary":
-        stored = stored._replace(correction=run.correction)
-        run.summary["correction"] = run.correction.notes
+    corrects = correct and not crowded and not survey.site.in_3d and survey.settings.model.factors != "stationary"
     folder = survey.journal.path.parent
-    write_run(folder, survey.journal, stored, tracks, run.summary)
-    _draw(folder / PICTURE, radio_map, radio_map.corrected() if stored.correction else None, truth_dbm)
+    _ = run.read_m  # the picture needs these, and may not read the journal
+    with background.prepared(partial(_drafted_picture, radio_map, corrects, truth_dbm)) as save_picture:
+        if corrects:
+            stored = stored._replace(correction=run.correction)
+            run.summary["correction"] = run.correction.notes
+        write_run(folder, survey.journal, stored, tracks, run.summary)
+        with replacing(folder / PICTURE) as draft:
+            save_picture(draft, radio_map.corrected().strongest.mean_dbm if corrects else None)
     return radio_map
 
 
@@ -72,8 +78,9 @@ def _models(survey: Survey) -> dict[str, Any]:
     return {"transmitters": models, **({"pooled": pooled} if pooled else {})}
 
 
-def _draw(path: Path, radio_map: RadioMap, corrected: RadioMap | None, truth_dbm: Floats | None) -> None:
-    from radiomap_ros.export.picture import map_figure
+def _drafted_picture(
+    radio_map: RadioMap, corrects: bool, truth_dbm: Floats | None
+) -> Callable[[Path, Floats | None], None]:
+    from radiomap_ros.export.picture import drafted_picture
 
-    with replacing(path) as draft:
-        map_figure(radio_map, corrected, truth_dbm).savefig(draft, dpi=100)
+    return drafted_picture(radio_map, corrects, truth_dbm)

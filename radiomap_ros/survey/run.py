@@ -55,7 +55,7 @@ class MemoryRun:
     def read_m(self) -> Floats:
         return self.survey.journal.places_m()
 
-    @property
+    @cached_property
     def superseded_m(self) -> Floats:
         return _superseded_m(self.survey.journal)
 
@@ -85,7 +85,7 @@ class FolderRun:
 
     @cached_property
     def correction(self) -> Correction:
-        """Only one that was not stored needs torch."""
+        """One that was not stored is made now."""
         return self.stored_correction or self.survey.corrected()
 
     @cached_property
@@ -93,7 +93,7 @@ class FolderRun:
         with closing(Journal(self.folder / JOURNAL, thorough=False)) as journal:
             return journal.places_m()
 
-    @property
+    @cached_property
     def superseded_m(self) -> Floats:
         return _superseded_m(self.survey.journal)
 

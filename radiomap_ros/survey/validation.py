@@ -1,15 +1,18 @@
 """Blocked cross-validation of a run's map, on its own readings."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from radiomap_ros import background
 from radiomap_ros.arrays import Bools, Floats, Ints
 from radiomap_ros.belief.answers import Z90
 from radiomap_ros.estimation.holdout import EXAM, Holdout
 from radiomap_ros.estimation.stationary import FEWEST_CELLS
-from radiomap_ros.progress import counted
+from radiomap_ros.progress import announce
 from radiomap_ros.readings import Readings, numbered
 from radiomap_ros.survey.radio_map import RadioMap
 from radiomap_ros.survey.run import MemoryRun
@@ -33,36 +36,71 @@ class Scores(NamedTuple):
     transmitters: dict[str, Score | None]
 
 
+class _Predicted(NamedTuple):
+    """At readings. A level is `[2, reading]`: its mean and a reading's deviation, or NaN where there is no answer."""
+
+    own: Floats  # the level of each one's transmitter
+    strongest: Floats
+    right: Bools  # whether its transmitter is taken for the best server
+
+    @classmethod
+    def blank(cls, count: int) -> "_Predicted":
+        return cls(np.full((2, count), np.nan), np.full((2, count), np.nan), np.zeros(count, bool))
+
+
 def cross_validate(survey: Survey, corrected: bool = False) -> Scores:
     """The whole map is made again without each fold, priors and all, and then asked as a query would."""
     readings = survey.calibrated(survey.journal.readings(mapped_only=True))
     cells = survey.site.grid.cells(readings.xy_m)
-    holdout = Holdout(survey.site.grid.shape, cells)
+    predicted = _held_out(survey, readings, cells, corrected)
     names = numbered(readings.transmitter, {name: k for k, name in enumerate(survey.transmitters)})
-    own, strongest = np.full((2, 2, len(readings)), np.nan)  # each a mean and a reading's deviation
-    right = np.zeros(len(readings))
-    serving = survey.strongest_of(readings)
-    points_m = survey.site.points_of(readings)
-    folds = EXAM if holdout.complete and len(np.unique(cells)) >= FEWEST_CELLS else ()
-    for fold in counted(folds, "cross-validating, fold"):
-        held = holdout.folds == fold
-        made = _map_of(survey, readings[~held], corrected)
-        for name in made.transmitters:
-            rows = held & (readings.transmitter == name)
-            own[:, rows] = _level(made.of(name).best_answers(points_m[rows], readings.heading_deg[rows]))
-        answers = made.best_answers(points_m[held], readings.heading_deg[held])
-        strongest[:, held] = _level(answers)
-        right[held] = answers.get("best_server", readings.transmitter[held]) == readings.transmitter[held]
     heard = ~readings.censored
-    weights = _weights(cells, serving & heard, np.isfinite(strongest[0]))
-    scores = {name: _score(readings, cells, heard & (names == k), own) for k, name in enumerate(survey.transmitters)}
-    best_server = None if weights is None else float(weights @ right)
-    return Scores(_score(readings, cells, serving & heard, strongest), best_server, scores)
+    serving = survey.strongest_of(readings) & heard
+    weights = _weights(cells, serving, np.isfinite(predicted.strongest[0]))
+    return Scores(
+        strongest=_score(readings, cells, serving, predicted.strongest),
+        best_server=None if weights is None else float(weights @ predicted.right),
+        transmitters={
+            name: _score(readings, cells, heard & (names == k), predicted.own)
+            for k, name in enumerate(survey.transmitters)
+        },
+    )
 
 
-def _map_of(survey: Survey, readings: Readings, corrected: bool) -> RadioMap:
+def _held_out(survey: Survey, readings: Readings, cells: Ints, corrected: bool) -> _Predicted:
+    """Each reading of the exam's two folds, by the map that lacks its fold."""
+    predicted = _Predicted.blank(len(readings))
+    holdout = Holdout(survey.site.grid.shape, cells)
+    if not holdout.complete or len(np.unique(cells)) < FEWEST_CELLS:
+        return predicted
+    announce("cross-validating")
+    first, second = (holdout.folds == fold for fold in EXAM)
+    predict = partial(_predicted, survey, survey.masts_m, readings, corrected)
+    with background.started(partial(predict, first)) as wait:
+        parts = [(second, predict(second)), (first, wait())]
+    for held, part in parts:
+        for whole, values in zip(predicted, part, strict=True):
+            whole[..., held] = values
+    return predicted
+
+
+def _predicted(
+    survey: Survey, masts_m: Mapping[str, Sequence[float]], readings: Readings, corrected: bool, held: Bools
+) -> _Predicted:
+    made = _map_of(survey, masts_m, readings[~held], corrected)
+    asked = readings[held]
+    points_m = survey.site.points_of(readings)[held]
+    own = np.full((2, len(asked)), np.nan)
+    for name in made.transmitters:
+        rows = asked.transmitter == name
+        own[:, rows] = _level(made.of(name).best_answers(points_m[rows], asked.heading_deg[rows]))
+    answers = made.best_answers(points_m, asked.heading_deg)
+    return _Predicted(own, _level(answers), answers.get("best_server", asked.transmitter) == asked.transmitter)
+
+
+def _map_of(survey: Survey, masts_m: Mapping[str, Sequence[float]], readings: Readings, corrected: bool) -> RadioMap:
     with closing(Survey.begin(survey.site, survey.settings, prior=survey.prior)) as fold:
-        fold.journal.set_note("tx_position_m", survey.masts_m)
+        fold.journal.set_note("tx_position_m", masts_m)
         fold.expect(survey.transmitters)
         fold.assimilate(readings)
         fold.refresh(every=1)
@@ -70,8 +108,8 @@ def _map_of(survey: Survey, readings: Readings, corrected: bool) -> RadioMap:
         return made.corrected() if corrected else made
 
 
-def _level(answers: dict[str, np.ndarray]) -> tuple[Floats, Floats]:
-    return answers["mean_dbm"], answers["reading_std_db"]
+def _level(answers: dict[str, np.ndarray]) -> Floats:
+    return np.array([answers["mean_dbm"], answers["reading_std_db"]])
 
 
 def _weights(cells: Ints, rows: Bools, held: Bools) -> Floats | None:
