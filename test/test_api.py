@@ -36,6 +36,20 @@ def test_the_manuals_programs_run(page, tmp_path, monkeypatch):
     )
 
 
+def test_a_tilde_is_the_home_folder_for_a_maps_own_files(made, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    made.plot("~/map.png")
+    made.export("~/delivery", "geotiff")
+    assert (tmp_path / "map.png").exists() and (tmp_path / "delivery" / "mean.tif").exists()
+
+
+def test_a_conversion_may_be_an_array():
+    halved = FLIGHT.assign(rss_dbm=FLIGHT.rss_dbm / 2)
+    converted = rm.map_readings(halved, to_dbm=np.array([2, 0]), settings=QUICK)
+    np.testing.assert_allclose(converted.mean_dbm, rm.map_readings(FLIGHT, settings=QUICK).mean_dbm, atol=1e-6)
+
+
 def test_a_frame_a_dict_a_file_and_the_command_give_one_map(tmp_path, capsys):
     path = saved(tmp_path, FLIGHT)
     tables = [FLIGHT, {name: column.to_numpy() for name, column in FLIGHT.items()}, FLIGHT.set_index("time"), str(path)]

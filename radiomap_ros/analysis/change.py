@@ -17,9 +17,16 @@ from radiomap_ros.site.heights import Above
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.radio_map import RadioMap
 
-# A patch needs some witnessed cells beyond the first of each pair, and takes in those beyond the second.
-_DEVIATIONS = (2.6, 1.6)
-_LEAST_DB = (4.0, 3.0)
+
+class _Bar(NamedTuple):
+    """A change passes it by exceeding both."""
+
+    deviations: float
+    least_db: float
+
+
+_CLEAR = _Bar(2.6, 4.0)  # a patch needs some witnessed cells beyond this
+_LIKELY = _Bar(1.6, 3.0)  # and takes in those beyond this
 _FEWEST_CLEAR_CELLS = 6
 _SATELLITE_DRIFT_M = 15.0  # between two days' heights above sea level
 _NOTABLE_OFFSET_DB = 2.0
@@ -100,12 +107,13 @@ class Change:
         return f"{self.changed_share:.1%} of the area has changed, in {count}"
 
     def _beyond_doubt(self, sign: int) -> Bools:
-        clear, likely = (
-            sign * self.change_db > np.maximum(deviations * self.std_db, least_db)
-            for deviations, least_db in zip(_DEVIATIONS, _LEAST_DB, strict=True)
-        )
+        clear = self._beyond(sign, _CLEAR)
+        likely = self._beyond(sign, _LIKELY)
         labels = ndimage.label(likely)[0]
         return likely & (np.bincount(labels.ravel(), (clear & self.witnessed).ravel()) >= _FEWEST_CLEAR_CELLS)[labels]
+
+    def _beyond(self, sign: int, bar: _Bar) -> Bools:
+        return sign * self.change_db > np.maximum(bar.deviations * self.std_db, bar.least_db)
 
 
 def compared(old: RadioMap, new: RadioMap) -> Change:

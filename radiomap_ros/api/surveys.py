@@ -55,7 +55,7 @@ def map_readings(
 ) -> RadioMap:
     """As `radiomap map`. `table` is a DataFrame, a dict of arrays, a path, or a list of those."""
     from radiomap_ros.ingest.logs.frames import source_of
-    from radiomap_ros.ingest.logs.log import SIK, Hints
+    from radiomap_ros.ingest.logs.log import Hints
     from radiomap_ros.ingest.logs.read import Logs
     from radiomap_ros.ingest.recording import Choices
     from radiomap_ros.survey.replay import map_logs
@@ -63,10 +63,9 @@ def map_readings(
     tables = table if isinstance(table, list | tuple) else [table]
     if not tables:
         raise RadiomapError("`table` is an empty list")
-    conversion = None if to_dbm is None else SIK if to_dbm == "sik" else as_numbers("to_dbm", to_dbm, "(SCALE, OFFSET)")
     logs = Logs(
         sources=[source_of("table", one) for one in tables],
-        hints=Hints(as_columns("columns", columns), part, decimal, time_format, conversion),
+        hints=Hints(as_columns("columns", columns), part, decimal, time_format, _conversion(to_dbm)),
         positions=None if positions is None else source_of("positions", positions),
         position_columns=as_columns("position_columns", position_columns),
         time_offset_s=as_number("time_offset_s", time_offset_s),
@@ -79,8 +78,6 @@ def map_readings(
         blend_altitudes=altitude_m == "all",
         transmitters=[transmitters] if isinstance(transmitters, str) else list(transmitters),
     )
-    named = {} if masts is None else masts if isinstance(masts, Mapping) else {"": masts}
-    placed = {name: as_numbers("masts", position, "(X, Y, Z)") for name, position in named.items()}
     options = {
         "model.noise_db": as_number("noise_db", noise_db, above=0),
         "site.terrain": as_text(terrain),
@@ -88,7 +85,22 @@ def map_readings(
         "site.fence": as_text(fence),
     }
     changes = {**(settings or {}), **given(options)}
-    return map_logs(logs, settings_for("map", changes), choices, placed, as_folder(out))
+    return map_logs(logs, settings_for("map", changes), choices, _masts(masts), as_folder(out))
+
+
+def _conversion(to_dbm: Sequence[float] | str | None) -> tuple[float, ...] | None:
+    from radiomap_ros.ingest.logs.log import SIK
+
+    if isinstance(to_dbm, str) and to_dbm.lower() == "sik":
+        return SIK
+    return None if to_dbm is None else as_numbers("to_dbm", to_dbm, "(SCALE, OFFSET)")
+
+
+def _masts(masts: Mapping[str, Sequence[float]] | Sequence[float] | None) -> dict[str, tuple[float, ...]]:
+    if masts is None:
+        return {}
+    named = masts if isinstance(masts, Mapping) else {"": masts}
+    return {name: as_numbers("masts", position, "(X, Y, Z)") for name, position in named.items()}
 
 
 @naming_arguments

@@ -47,7 +47,8 @@ def run(out: Path, worlds: Sequence[World], data: Path | None) -> Iterator[Table
     ]
     header = ["true share", "mean error (points)", "worst", "in the 90% interval"]
     yield Table(f"The covered share, from two planned surveys of each of {len(worlds)} worlds", header, rows)
-    false, found = np.array(changes)[:, 0], np.array(changes)[:, 1:]
+    false = np.array(changes)[:, 0]
+    found = np.array(changes)[:, 1:]
     row = [f"{false.mean():.2%}", f"{false.max():.2%}", f"{np.sum(found > 0.1)} of {found.size}", f"{found.mean():.0%}"]
     header = ["unchanged site flagged", "on the worst world", "changed hectares found", "of their area"]
     yield Table(f"Two visits on different tracks, and {_CHANGE_DB:g} dB over a hectare", header, [row])

@@ -34,7 +34,9 @@ def knowledge_of(
     """The runs come oldest first. Where they overlap, the latest says how rough the map is."""
     roughness = np.full(site.grid.shape, np.nan)
     emphasis = np.ones(site.grid.shape)
-    flown, sure, changed = np.zeros((3, *site.grid.shape), bool)
+    flown = np.zeros(site.grid.shape, bool)
+    sure = np.zeros_like(flown)
+    changed = np.zeros_like(flown)
     runs = [run for run in runs if not run.heights.excludes(height_m)]
     for before, run in zip([None, *runs], runs, strict=False):
         k = round(float(run.site.level_coordinates(height_m)))

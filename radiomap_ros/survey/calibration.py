@@ -20,12 +20,14 @@ class Calibration:
     def due(self, readings: int, last: bool) -> bool:
         """Each time that the readings have grown by half, and for the last map."""
         due = readings > max(_FEWEST_READINGS, self._fitted * (1 if last else _GROWTH))
-        self._fitted = readings if due else self._fitted
+        if due:
+            self._fitted = readings
         return due
 
     def offsets_db(self, readings: Readings, transmitters: Sequence[str]) -> Mapping[str, float]:
         """From the first device that has readings. Empty if none differs beyond doubt."""
-        devices = [name for name in self._devices if name in set(readings.device)]
+        heard = set(readings.device)
+        devices = [name for name in self._devices if name in heard]
         chosen = sorted(transmitters)[:_MOST_TRANSMITTERS]
         found = border_offsets_db(self._grid, readings, devices, chosen) if len(devices) > 1 else {}
         return found if any(found.values()) else {}

@@ -76,7 +76,8 @@ def _visit_notes(readings: Readings, found: Sequence[Change]) -> Iterator[str]:
 
 def _network_notes(readings: Readings) -> Iterator[str]:
     last = readings.visit == readings.visit.max()
-    later, earlier = (set(readings.transmitter[rows & ~readings.no_service]) for rows in (last, ~last))
+    later = set(readings.transmitter[last & ~readings.no_service])
+    earlier = set(readings.transmitter[~last & ~readings.no_service])
     if later and earlier and later.isdisjoint(earlier):
         yield (
             "the last visit shares no transmitter with the earlier ones, so it was taken to be of another network, and "

@@ -32,7 +32,8 @@ def basemap_of(path: Path, site: Site) -> dict[str, Any]:
     size_m = high_m - low_m + 2 * border_m
     pixel_m = size_m.max() / _MOST_PIXELS
     width, height = np.ceil(size_m / pixel_m).astype(int).tolist()
-    west, north = low_m[0] - border_m, high_m[1] + border_m
+    west = low_m[0] - border_m
+    north = high_m[1] + border_m
     view = {"crs": site.datum.crs, "transform": rasterio.Affine(pixel_m, 0, west, 0, -pixel_m, north)}
     try:
         quietly = warnings.catch_warnings(category=NotGeoreferencedWarning, action="ignore")

@@ -59,8 +59,20 @@ def stills_of(scene: Scene, k: int, keys: list[str], marked: str = "", tracked: 
         }
         title = layer.title + (f", at {site.levels_m[k]:.4g} m" if site.is_volume else "")
         image = f"data:image/png;base64,{base64.b64encode(layer.png(k, site.free, scene.area)).decode()}"
-        drawn = (image, site.grid.bounds_m, scene.view_m, lines, masts_m, marks)
-        stills.append(Still(title, *drawn, layer.scale, layer.unit, _keys(layer, scene)))
+        stills.append(
+            Still(
+                title=title,
+                image=image,
+                bounds_m=site.grid.bounds_m,
+                view_m=scene.view_m,
+                lines=lines,
+                masts_m=masts_m,
+                marks=marks,
+                scale=layer.scale,
+                unit=layer.unit,
+                keys=_keys(layer, scene),
+            )
+        )
     return stills
 
 
