@@ -10,7 +10,10 @@ from scipy.sparse.csgraph import dijkstra
 from radiomap_ros import Grid, RadiomapError
 from radiomap_ros.sim.drone import flight_time_s
 from radiomap_ros.site.airspace import Airspace, shrunk
+from radiomap_ros.site.datum import Datum
+from radiomap_ros.site.fence import Outline, Role
 from radiomap_ros.site.polyline import length_m, locate, stretch, turns_rad
+from radiomap_ros.vehicle.geofence import Geofence
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -69,3 +72,11 @@ def test_a_grown_region_is_valid_even_where_a_straight_edge_is_broken_by_a_notch
     region = shapely.Polygon(np.c_[east_m, north_m])
     grown = shrunk(region, -21, 2)
     assert grown.is_valid and grown.covers(region.buffer(20))
+
+
+def test_an_autopilots_zone_counts_however_far_it_reaches_but_not_one_of_a_distant_site():
+    datum = Datum(47.4, 8.5)
+    reaching = Outline("zone", Role.NO_FLY, shapely.box(8.501, 47.3, 9.5, 47.5))
+    distant = Outline("fence", Role.FENCE, shapely.box(10, 47.3, 10.1, 47.5))
+    region = shapely.from_wkt(Geofence((reaching, distant)).region_wkt(datum, 0j) or "POLYGON EMPTY")
+    assert shapely.intersects_xy(region, [0, 200], 0).tolist() == [True, False]

@@ -63,12 +63,12 @@ class Outline:
     def is_circle(self) -> bool:
         return self.geometry.geom_type == "Point" and self.radius_m > 0
 
-    def in_metres(self, datum: Datum) -> shapely.Geometry:
+    def in_metres(self, datum: Datum, farthest_m: float = FARTHEST_M) -> shapely.Geometry:
         """A closed line is filled. A circle's polygon errs on the safe side: within a fence, around a no-fly zone."""
         drawn = shapely.transform(self.geometry, lambda degrees: datum.to_metres(degrees[:, 1], degrees[:, 0]))
-        if not (abs(shapely.get_coordinates(drawn)) <= FARTHEST_M).all():
+        if not (abs(shapely.get_coordinates(drawn)) <= farthest_m).all():
             raise RadiomapError(
-                f"{self.name} reaches over {FARTHEST_M / 1000:g} km from the take-off point: "
+                f"{self.name} reaches over {farthest_m / 1000:g} km from the take-off point: "
                 "are latitude and longitude swapped?"
             )
         parts = [_filled(part) for part in shapely.get_parts(drawn)]
@@ -86,7 +86,7 @@ class Drawing:
     """A site's outlines in a datum's metres, sorted by role. It has no margin, and needs no take-off point."""
 
     def __init__(self, outlines: Sequence[Outline], datum: Datum) -> None:
-        _check_size([outline.geometry for outline in outlines])
+        check_size([outline.geometry for outline in outlines])
         shapes = [(outline, outline.in_metres(datum)) for outline in outlines if not outline.is_marker]
         self.fences = _fences(shapes)
         self.no_fly = [(outline, drawn) for outline, drawn in shapes if outline.role is Role.NO_FLY]
@@ -152,7 +152,7 @@ def circle_polygon(centre: shapely.Geometry, radius_m: float, around: bool) -> s
     return centre.buffer(radius_m * CIRCLE_SLACK if around else radius_m, quad_segs=_CIRCLE_SIDES // 4)
 
 
-def _check_size(geometries: list[shapely.Geometry]) -> None:
+def check_size(geometries: list[shapely.Geometry]) -> None:
     """Crossings count too: a few scribbles can make millions."""
     parts = shapely.get_parts(np.array(geometries, object))
     if len(parts) > MOST_OUTLINES or shapely.get_num_coordinates(parts).sum() > MOST_POINTS:

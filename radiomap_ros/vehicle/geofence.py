@@ -12,6 +12,8 @@ from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.fence import FARTHEST_M, Outline, Role
 from radiomap_ros.site.flight_area import FlightArea
 
+_LONGEST_REACH_M = 1e6  # of a shape that comes near the site, such as a restricted area
+_NEAR_M = 1.5 * FARTHEST_M  # beyond the corners of the largest site
 _WORLD_MARGIN_CELLS = 0.4  # under half, so that the centre of every free cell stays in the airspace
 
 
@@ -25,8 +27,10 @@ class Geofence:
         """Where it allows flight, in the site's metres. Empty if it sets no bounds."""
         shapes = []
         for outline in self.outlines:
-            with suppress(RadiomapError):  # such as a zone that is left over from a distant site
-                shapes.append((outline.role, outline.in_metres(datum)))
+            with suppress(RadiomapError):
+                shape = outline.in_metres(datum, _LONGEST_REACH_M)
+                if shape.dwithin(shapely.Point(0, 0), _NEAR_M):  # or else it is left over from a distant site
+                    shapes.append((outline.role, shape))
         inside = [shape for role, shape in shapes if role is Role.FENCE]
         outside = [shape for role, shape in shapes if role is Role.NO_FLY]
         if self.radius_m > 0:
