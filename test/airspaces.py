@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
-import rasterio
+import rasterio.warp
 import shapely
 from recordings import HOME
 

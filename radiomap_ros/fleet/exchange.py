@@ -7,12 +7,11 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
-from radiomap_ros.fleet.messages import Intention, Parcel
+from radiomap_ros.fleet.messages import MOST_IN_PARCEL, Intention, Parcel
 from radiomap_ros.readings import Readings
 from radiomap_ros.store.journal import Journal
 
 Stream = tuple[str, int]
-_MOST_IN_PARCEL = 36  # so that one fits a packet
 _MOST_EARLY = 256  # parcels that wait for one before them
 _REPAIR_PARCELS = 10
 _PATIENCE_S = 2.5  # for a peer to confirm what was sent
@@ -59,7 +58,7 @@ class Exchange:
         self._index()
         for stream, count in self._counts().items():
             if self._origins[stream] == self._name:
-                self._sent[stream] = max(self._sent.get(stream, 0), count - _REPAIR_PARCELS * _MOST_IN_PARCEL)
+                self._sent[stream] = max(self._sent.get(stream, 0), count - _REPAIR_PARCELS * MOST_IN_PARCEL)
                 for parcel in self._from(stream, self._sent[stream], count):
                     self._sent[stream] = parcel.first + len(parcel.columns["x"])
                     yield parcel
@@ -76,14 +75,14 @@ class Exchange:
         if now_s < due_s or max(holders, key=lambda name: (holders[name], name == origin, name)) != self._name:
             return
         firsts = sorted({first for first in theirs.values() if first < settled}, reverse=True)
-        backlog = any(settled - first > _MOST_IN_PARCEL for first in firsts)
+        backlog = any(settled - first > MOST_IN_PARCEL for first in firsts)
         self._repairs[stream] = (now_s + (_PATIENCE_S / 2 if backlog else _PATIENCE_S), count)
         for first in firsts:
-            yield from self._from(stream, first, min(first + _REPAIR_PARCELS * _MOST_IN_PARCEL, count))
+            yield from self._from(stream, first, min(first + _REPAIR_PARCELS * MOST_IN_PARCEL, count))
 
     def _from(self, stream: Stream, first: int, end: int) -> Iterator[Parcel]:
-        for start in range(first, end, _MOST_IN_PARCEL):
-            yield Parcel.of(start, self._journal.at_rows(self._rows[stream][start : min(start + _MOST_IN_PARCEL, end)]))
+        for start in range(first, end, MOST_IN_PARCEL):
+            yield Parcel.of(start, self._journal.at_rows(self._rows[stream][start : min(start + MOST_IN_PARCEL, end)]))
 
     def _counts(self) -> dict[Stream, int]:
         return {stream: len(rows) for stream, rows in self._rows.items()}

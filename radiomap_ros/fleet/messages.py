@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.readings import Readings
 
+MOST_IN_PARCEL = 36  # so that one fits a packet
 Name = Annotated[str, Field(max_length=200)]
 Metres = Annotated[float, Field(ge=-1e6, le=1e6)]
 Place = tuple[Metres, Metres]
@@ -60,7 +61,7 @@ class Parcel(_Message):
 
     kind: Literal["parcel"] = "parcel"
     first: int = Field(ge=0, lt=2**40)
-    columns: dict[str, list[bool | Whole | float | Name]]
+    columns: dict[str, Annotated[list[bool | Whole | float | Name], Field(max_length=MOST_IN_PARCEL)]]
 
     @classmethod
     def of(cls, first: int, readings: Readings) -> "Parcel":

@@ -1,15 +1,21 @@
 """The last word from each of the others."""
 
+import re
+
 import numpy as np
 import shapely
 
 from radiomap_ros.arrays import Floats
+from radiomap_ros.errors import RadiomapError
 from radiomap_ros.fleet.balance import Standing
 from radiomap_ros.fleet.messages import Dropped, Intention, State
 from radiomap_ros.fleet.roster import Roster
 from radiomap_ros.fleet.territory import of_text
+from radiomap_ros.site.fence import MOST_POINTS, check_size
 
 IN_TOUCH_S = 5.0
+_FARTHEST_M = 1e6
+_POLYGONS = re.compile(r"(MULTI)?POLYGON (EMPTY|\([-+e0-9., ()]*\))")
 
 
 class Peers:
@@ -24,10 +30,8 @@ class Peers:
         drone = sender in self._roster.pads_m
         if not drone and (intention.territory or intention.grants or intention.state):
             raise Dropped("malformed")
-        try:
-            territory, *_ = map(_region, [intention.territory, *(grant.piece for grant in intention.grants)])
-        except shapely.errors.ShapelyError:
-            raise Dropped("malformed") from None
+        _check_regions([intention.territory, *(grant.piece for grant in intention.grants)])
+        territory = of_text(intention.territory)
         self.intentions[sender] = intention
         self._heard_s[sender] = now_s
         if drone:
@@ -58,9 +62,17 @@ class Peers:
         return [state.position_m for state, _ in self.states.values() if state.astray]
 
 
-def _region(wkt: str) -> shapely.Geometry:
-    with np.errstate(invalid="ignore"):
-        drawn = shapely.from_wkt(wkt or "POLYGON EMPTY")
-    if "Polygon" not in drawn.geom_type or not (abs(shapely.get_coordinates(drawn)) < 1e6).all():
+@np.errstate(invalid="ignore")
+def _check_regions(texts: list[str]) -> None:
+    """Rounding can make an outline cross itself, which is then mended. Mending a scribble would take minutes."""
+    texts = list(filter(None, texts))
+    if not all(map(_POLYGONS.fullmatch, texts)):
         raise Dropped("malformed")
-    return of_text(wkt)
+    try:
+        regions = shapely.from_wkt(texts)
+        corners_m = shapely.get_coordinates(regions)
+        if len(corners_m) > MOST_POINTS or not (abs(corners_m) < _FARTHEST_M).all():
+            raise Dropped("malformed")
+        check_size([region for region in regions if not region.is_valid])
+    except (shapely.errors.ShapelyError, RadiomapError):
+        raise Dropped("malformed") from None

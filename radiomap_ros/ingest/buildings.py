@@ -13,10 +13,11 @@ from shapely.geometry import shape
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.decoding import decoded
+from radiomap_ros.ingest.decoding import decoded, read_at_most
 from radiomap_ros.ingest.fences.json_files import check_degrees
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.scenery import Buildings
+from radiomap_ros.store.parsing import blaming, parsing
 
 MOST_BYTES = 100_000_000
 MOST_BUILDINGS = 20_000  # near the site
@@ -30,7 +31,6 @@ _HEIGHTS = ("height", "building:height", "height_m", "est_height")
 _STRUCTURES = ("building", "building:part", "man_made", "power", "aerialway", *_HEIGHTS)
 _LABELS = {"name", "description", "id", "fid"}  # a shape with no other tags was drawn by hand
 _GROUND = ("landuse", "leisure", "natural", "highway", "boundary", "waterway", "place")
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 class Structure(NamedTuple):
@@ -41,15 +41,9 @@ class Structure(NamedTuple):
 
 def read_buildings(path: Path, datum: Datum, bounds_m: Floats) -> Buildings | None:
     """Those that reach into `bounds_m` (west, south, east, north). None if they all stand a little farther off."""
-    if path.stat().st_size > MOST_BYTES:
-        raise RadiomapError(f"{path} is over the limit of {MOST_BYTES:,} bytes for buildings: cut out the site")
-    try:
-        found = list(_structures(json.loads(decoded(path.read_bytes()))))
-    except RadiomapError as error:
-        raise RadiomapError(f"{path}: {error}") from None
-    except (*_MALFORMED, shapely.errors.ShapelyError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise RadiomapError(f"{path} is not a GeoJSON file of buildings: {cause}") from None
+    data = read_at_most(path, MOST_BYTES, "buildings: cut out the site")
+    with parsing(f"{path} is not a GeoJSON file of buildings"), blaming(path):
+        found = list(_structures(json.loads(decoded(data))))
     if not found:
         raise RadiomapError(f"{path} holds no building")
     drawn = np.array([structure.geometry for structure in found])

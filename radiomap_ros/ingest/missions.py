@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +12,11 @@ import numpy as np
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.decoding import decoded
+from radiomap_ros.ingest.decoding import decoded, read_at_most
 from radiomap_ros.ingest.fences.mission_planner import waypoint_rows
 from radiomap_ros.site.heights import Above
+from radiomap_ros.store.archives import check_packing
+from radiomap_ros.store.parsing import blaming, parsing
 
 FORMATS = "QGroundControl .plan, Mission Planner .waypoints or DJI .kmz"
 MOST_BYTES = 20_000_000
@@ -26,8 +27,6 @@ _RETURN = 20
 _JUMPS = {177, 601}
 _FRAMES = {0: Above.SEA, 5: Above.SEA, 3: Above.TAKE_OFF, 6: Above.TAKE_OFF, 10: Above.GROUND, 11: Above.GROUND}
 _DJI_HEIGHTS = {"relativeToStartPoint": Above.TAKE_OFF, "realTimeFollowSurface": Above.GROUND}
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError, SyntaxError, OverflowError)
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
 class FlownPath(NamedTuple):
@@ -43,21 +42,15 @@ class _Item(NamedTuple):
 
 
 def read_mission(path: Path) -> FlownPath:
-    with path.open("rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise RadiomapError(f"{path} is over the limit of {MOST_BYTES:,} bytes for a mission")
-    try:
+    data = read_at_most(path, MOST_BYTES, "a mission")
+    with parsing(f"{path} is not a valid {FORMATS} mission"), blaming(path):
         flown = _dji(data) if data.startswith(b"PK") else _of_text(decoded(data))
-    except RadiomapError as error:
-        raise RadiomapError(f"{path}: {error}") from None
-    except (*_MALFORMED, *_DAMAGED_ZIP) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise RadiomapError(f"{path} is not a valid {FORMATS} mission: {cause}") from None
     if len(np.unique(flown.places, axis=0)) < 2:
         raise RadiomapError(f"{path} holds fewer than two waypoints")
     if not (np.isfinite(flown.places).all() and (abs(flown.places[:, :2]) <= (90, 180)).all()):
         raise RadiomapError(f"{path} has a waypoint that is not a latitude, a longitude and a height")
+    if not (np.abs(flown.home) <= (90, 180)).all():
+        raise RadiomapError(f"{path} has a home that is not a latitude and a longitude")
     return flown
 
 
@@ -79,7 +72,8 @@ def _plan_items(items: list[dict[str, Any]]) -> Iterator[_Item]:
             raise RadiomapError(f"its {item.get('complexItemType', 'complex item')!s:.40} lists no waypoints")
         else:
             place = item.get("coordinate") or item["params"][4:7]
-            yield _Item(int(item["command"]), int(item["frame"]), [float(value or 0) for value in place])
+            latitude, longitude, height_m = (float(value or 0) for value in place)
+            yield _Item(int(item["command"]), int(item["frame"]), [latitude, longitude, height_m])
 
 
 def _followed(items: Iterable[_Item], home: list[float]) -> FlownPath:
@@ -108,6 +102,7 @@ def _dji(data: bytes) -> FlownPath:
         names = [name for name in archive.namelist() if name.endswith("waylines.wpml") and "__MACOSX" not in name]
         if not names:
             raise RadiomapError("it has no waylines.wpml, so it is no DJI mission")
+        check_packing(archive)
         root = ElementTree.fromstring(decoded(archive.open(names[0]).read(MOST_BYTES)).lstrip())
     zeros = {_DJI_HEIGHTS.get((mode.text or "").strip()) for mode in root.iterfind(".//{*}executeHeightMode")}
     if len(zeros) != 1 or not (above := zeros.pop()):

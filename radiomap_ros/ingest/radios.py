@@ -8,8 +8,9 @@ import time
 from typing import NamedTuple
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.readings import NO_SERVICE_DBM
+from radiomap_ros.readings import LEVEL_LIMIT_DB, NO_SERVICE_DBM
 from radiomap_ros.settings.radio import RadioSettings
+from radiomap_ros.store.parsing import parsing
 
 _TIMEOUT_S = 30
 _MISSES = 2  # scans in a row before an access point counts as below sensitivity: one may just lose its beacon
@@ -97,7 +98,7 @@ class Modem:
     @staticmethod
     def levels(text: str) -> list[Level]:
         """MBIM gives no channel for a 5G neighbour, which is taken to share that of the serving 5G cell."""
-        try:
+        with parsing("mmcli's output is not a list of cells"):
             listed = json.loads(text)["modem"]["generic"]["cell-info"]
             cells = [dict(item.split(": ", 1) for item in cell.split(", ")) for cell in listed]
             serving = (cell["nrarfcn"] for cell in cells if cell.get("serving") == "yes" and "nrarfcn" in cell)
@@ -105,10 +106,11 @@ class Modem:
             levels = []
             for fields in (assumed | cell for cell in cells):
                 names, level = _CELL_FIELDS.get(fields["cell type"], ((), ""))
-                if {*names, level} <= fields.keys() and float(fields[level]) < 0:  # some modems say 0 for unknown
-                    levels.append(Level("-".join(fields[key] for key in ("cell type", *names)), float(fields[level])))
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-            raise RadiomapError(f"mmcli's output is not a list of cells: {error!r}") from None
+                if not {*names, level} <= fields.keys():
+                    continue
+                rss_dbm = float(fields[level])
+                if -LEVEL_LIMIT_DB < rss_dbm < 0:  # some modems say 0 for unknown
+                    levels.append(Level("-".join(fields[key] for key in ("cell type", *names)), rss_dbm))
         return levels if cells else [Level("", NO_SERVICE_DBM, censored=True)]
 
 

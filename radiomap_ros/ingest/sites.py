@@ -1,7 +1,5 @@
 """The site and the take-off point that the settings describe."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +16,7 @@ from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.fence import Drawing, Outline, Role, fenced_area
 from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.site import Site
+from radiomap_ros.store.parsing import blaming
 
 TRACED_WORLD = "world.npz"  # in the run folder: the scene that the simulator node has traced
 
@@ -41,7 +40,7 @@ def load_area(settings: SiteSettings, datum: Datum | None = None, home: tuple[fl
     outlines = _outlines(settings)
     if not (settings.home or any(outline.role is Role.HOME and outline.is_marker for outline in outlines)):
         settings = settings.model_copy(update={"home": home})
-    with _blaming(settings.fence):
+    with blaming(settings.fence):
         return fenced_area(outlines, settings, datum, partial(load_scenery, settings))
 
 
@@ -55,7 +54,7 @@ def load_drawing(settings: SiteSettings, datum: Datum) -> Drawing:
     if not settings.fence:
         raise RadiomapError(f"set site.fence to a {FORMATS} file")
     outlines = _outlines(settings)
-    with _blaming(settings.fence):
+    with blaming(settings.fence):
         return Drawing(outlines, datum)
 
 
@@ -98,14 +97,6 @@ def height_fault(settings: SiteSettings, lowest_m: float, top_m: float, scenic: 
     if scenic and lowest_m <= settings.clearance_m:
         return f"a height of {lowest_m:g} m is within site.clearance_m of the ground: raise it"
     return ""
-
-
-@contextmanager
-def _blaming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except RadiomapError as error:
-        raise RadiomapError(f"{file}: {error}") from None
 
 
 def _outlines(settings: SiteSettings) -> list[Outline]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.warp import Resampling, reproject, transform_bounds
 from scipy import ndimage
 
@@ -14,6 +14,7 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.raster import Raster
+from radiomap_ros.store.parsing import parsing
 
 _STEP_M = (2.0, 5.0)  # the finest, and the coarsest on a site that is small enough
 _MOST_ACROSS = 640
@@ -28,13 +29,11 @@ def read_terrain(path: Path, datum: Datum, bounds_m: Floats) -> Raster:
     """Heights above sea level within `bounds_m` (west, south, east, north). They are NaN where the file has none."""
     if not path.is_file():
         raise RadiomapError(f"there is no terrain file {path}")
-    try:
+    with parsing(f"{path} cannot be read as a GeoTIFF of the terrain"):
         quietly = warnings.catch_warnings(category=NotGeoreferencedWarning, action="ignore")
         with quietly, rasterio.open(path.resolve(), driver="GTiff") as file:
             _check(file)
             terrain = _resampled(file, datum, bounds_m)
-    except (RasterioError, rasterio._err.CPLE_BaseError, ValueError) as error:
-        raise RadiomapError(f"{path} cannot be read as a GeoTIFF of the terrain: {error}") from None
     if np.isnan(terrain.values).all():
         raise RadiomapError(f"{path} has no heights near {datum.latitude:.5f}, {datum.longitude:.5f}")
     return terrain

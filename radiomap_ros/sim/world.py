@@ -1,13 +1,11 @@
 """A traced world, and its file."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
-from zlib import error as ZlibError
 
 import numpy as np
 
@@ -20,11 +18,12 @@ from radiomap_ros.site.grid import Grid
 from radiomap_ros.site.raster import Raster
 from radiomap_ros.site.scenery import Scenery
 from radiomap_ros.site.site import Site, lowest_free
+from radiomap_ros.store.archives import opened_arrays
+from radiomap_ros.store.parsing import blaming, parsing
 
 FORMAT_VERSION = 3  # the newest that is read; each world is written in the first that can hold it
 FLOOR_DBM = -120.0
 BUNDLED = Path(str(files("radiomap_ros.data") / "demo_world.npz"))
-_MALFORMED = (OSError, EOFError, IndexError, KeyError, TypeError, ValueError, ZlibError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,15 +112,12 @@ class World:
 
     @classmethod
     def load(cls, path: Path) -> "World":
-        try:
-            with np.load(path, allow_pickle=False) as data:
-                if (version := int(data.get("format_version", 1))) > FORMAT_VERSION:
-                    raise RadiomapError(f"{path} has world format {version}: upgrade radiomap_ros to read it")
-                world = _world_of(data)
-        except _MALFORMED as error:
-            raise RadiomapError(f"{path} is not a world from `radiomap trace`: {error}") from error
-        if not (world.site.level(0).free.any() and np.isfinite(world.rss_dbm).all()):
-            raise RadiomapError(f"{path}: a world needs a free cell, and finite levels everywhere")
+        with parsing(f"{path} is not a world from `radiomap trace`"), blaming(path), opened_arrays(path) as data:
+            if (version := int(data.get("format_version", 1))) > FORMAT_VERSION:
+                raise RadiomapError(f"it has world format {version}: upgrade radiomap_ros to read it")
+            world = _world_of(data)
+            if not (world.site.level(0).free.any() and np.isfinite(world.rss_dbm).all()):
+                raise RadiomapError("a world needs a free cell, and finite levels everywhere")
         return world
 
 
@@ -131,10 +127,16 @@ def _world_of(data: Mapping[str, np.ndarray]) -> World:
         raise ValueError(f"its levels must ascend, and be at most {MOST_LEVELS}")
     drawn = None
     if "site" in data:
-        drawn = FlightArea(Site.from_json(str(data["site"])), tuple(data["home_m"].tolist()), float(data["margin_m"]))
+        east_m, north_m = map(float, data["home_m"])
+        margin_m = float(data["margin_m"])
+        if not np.isfinite([east_m, north_m, margin_m]).all():
+            raise ValueError("home_m and margin_m must be finite")
+        drawn = FlightArea(Site.from_json(str(data["site"])), (east_m, north_m), margin_m)
     grid = drawn.site.grid if drawn else Grid(data["blocked"].shape[-2:], tuple(data["cell_m"]))
     shape = (len(levels_m), *grid.shape) if upper_m else grid.shape
-    masts_m = data["tx_position_m"].reshape(-1, 3)
+    masts_m = data["tx_position_m"].astype(float).reshape(-1, 3)
+    if not np.isfinite(masts_m).all():
+        raise ValueError("tx_position_m must be finite")
     if any(data[name].shape != (len(masts_m), *data["blocked"].shape) for name in ("rss_dbm", "los")):
         raise ValueError("rss_dbm and los must be like blocked, for each transmitter")
     return World(

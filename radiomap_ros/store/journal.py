@@ -3,10 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from radiomap_ros.settings.correction import CorrectionSettings
 from radiomap_ros.site.heights import Above, Heights
 from radiomap_ros.site.site import Site
 from radiomap_ros.store import schema
+from radiomap_ros.store.parsing import parsing
 from radiomap_ros.store.salvage import is_intact, salvaged
 from radiomap_ros.store.stored_map import VolumeEstimate
 
@@ -26,7 +26,6 @@ DAMAGED = "the journal is damaged, and only what it still holds was read"
 _NAMES = list(Readings.of().columns())
 _PAGE_ROWS = 50_000
 _ESTIMATE = "\x1festimate"  # its name among the factors
-_DAMAGED_FACTORS = (BadZipFile, EOFError, KeyError, OSError, TypeError, ValueError)
 
 
 class NoRoom(RadiomapError):
@@ -83,7 +82,7 @@ class Journal:
             )
             cursor = self._db.execute(query, [mapped_only, rows.start + 1, rows.stop])
             while page := cursor.fetchmany(_PAGE_ROWS):
-                yield Readings.of(**dict(zip(names, zip(*page, strict=True), strict=True)))
+                yield self._readings_of(names, page)
 
     def readings(self, mapped_only: bool = False) -> Readings:
         return Readings.joined(self.pages(mapped_only))
@@ -105,7 +104,7 @@ class Journal:
         query = f"SELECT {', '.join(_NAMES)} FROM readings WHERE rowid IN ({', '.join('?' * len(rows))}) ORDER BY rowid"
         with self._explained():
             found = self._db.execute(query, [row + 1 for row in rows]).fetchall()
-        return Readings.of(**dict(zip(_NAMES, zip(*found, strict=True), strict=True)))
+        return self._readings_of(_NAMES, found)
 
     def places_m(self, mapped: bool = True) -> Floats:
         """`[n, 3]`: where the mapped readings were taken, or else the others. It is much quicker than `readings`."""
@@ -132,7 +131,7 @@ class Journal:
         sound = {}
         with self._explained():
             for name, npz in self._db.execute("SELECT transmitter, npz FROM factors"):
-                with suppress(*_DAMAGED_FACTORS):
+                with suppress(RadiomapError), self._parsing():
                     sound[name] = Factors.from_bytes(npz)
         return {name: factors for name, factors in sound.items() if factors.mean.shape == self.site.grid.shape}
 
@@ -145,7 +144,7 @@ class Journal:
         """Of a site in three dimensions. None if it is missing or damaged."""
         with self._explained():
             row = self._db.execute("SELECT npz FROM factors WHERE transmitter = ?", [_ESTIMATE]).fetchone()
-        with suppress(*_DAMAGED_FACTORS):
+        with suppress(RadiomapError), self._parsing():
             return VolumeEstimate.from_bytes(row[0], self.site.shape)
         return None
 
@@ -165,7 +164,8 @@ class Journal:
     @property
     def airframes(self) -> dict[str, Airframe]:
         """By transmitter, where the readings showed a pattern."""
-        return {name: Airframe.from_tree(tree) for name, tree in self.note("airframes", {}).items()}
+        with self._parsing():
+            return {name: Airframe.from_tree(tree) for name, tree in self.note("airframes", {}).items()}
 
     def set_airframes(self, airframes: Mapping[str, Airframe]) -> None:
         self.set_note("airframes", {name: airframe.to_tree() for name, airframe in airframes.items()})
@@ -183,27 +183,25 @@ class Journal:
     @property
     def home_m(self) -> tuple[float, float]:
         """The first vehicle's; the datum if none is known."""
-        east_m, north_m = next(iter(self.homes_m.values()), (0.0, 0.0))
+        with self._parsing():
+            east_m, north_m = map(float, next(iter(self.homes_m.values()), (0.0, 0.0)))
         return east_m, north_m
 
     @property
     def heights(self) -> Heights:
         """Those that the map speaks for. Mapped logs note them; a flight keeps to its levels."""
-        if noted := self.note("heights"):
-            low_m, high_m, above = noted
-            return Heights(low_m, high_m, Above(above))
-        if self.site.altitude_m is None:
-            return Heights()
-        tolerance_m = self.note("model", {}).get("altitude_tolerance_m", ALTITUDE_TOLERANCE_M)
-        flown = self.note("tx_position_m") is None
-        above = Above.GROUND if self.site.scenery.terrain else Above.TAKE_OFF if flown else Above.UNKNOWN
-        return Heights(self.site.levels_m[0] - tolerance_m, self.site.levels_m[-1] + tolerance_m, above)
+        with self._parsing():
+            if noted := self.note("heights"):
+                low_m, high_m, above = noted
+                return Heights(float(low_m), float(high_m), Above(above))
+            return Heights() if self.site.altitude_m is None else self._flown_heights()
 
     @property
     def masts_m(self) -> dict[str, Sequence[float]]:
         """Those of the site, of the settings and of the logs."""
-        given = CorrectionSettings(**self.note("correction", {})).masts_m
-        return {**self.site.scenery.masts_m, **given, **self.note("tx_position_m", {})}
+        with self._parsing():
+            given = CorrectionSettings(**self.note("correction", {})).masts_m
+            return {**self.site.scenery.masts_m, **given, **self.note("tx_position_m", {})}
 
     @property
     def offsets_db(self) -> dict[str, float]:
@@ -214,7 +212,8 @@ class Journal:
         """A small JSON value kept with the survey."""
         with self._explained():
             row = self._db.execute("SELECT json FROM notes WHERE name = ?", [name]).fetchone()
-        return json.loads(row[0]) if row else default
+        with self._parsing():
+            return json.loads(row[0]) if row else default
 
     def set_note(self, name: str, value: Any) -> None:
         """An unchanged note is not written."""
@@ -225,7 +224,8 @@ class Journal:
     def events(self, name: str) -> list[Any]:
         """The small JSON values recorded under a name, in order."""
         with self._explained():
-            rows = self._db.execute("SELECT json FROM events WHERE name = ? ORDER BY rowid", [name])
+            rows = self._db.execute("SELECT json FROM events WHERE name = ? ORDER BY rowid", [name]).fetchall()
+        with self._parsing():
             return [json.loads(text) for (text,) in rows]
 
     def record(self, events: Iterable[tuple[str, Any]], notes: Mapping[str, Any]) -> None:
@@ -258,7 +258,18 @@ class Journal:
         text = self.note("site")
         if text is None:
             raise RadiomapError(f"the journal {self.path} is damaged, and has lost its site")
-        return Site.from_json(schema.current_site(text))
+        with self._parsing():
+            return Site.from_json(schema.current_site(text))
+
+    def _flown_heights(self) -> Heights:
+        tolerance_m = self.note("model", {}).get("altitude_tolerance_m", ALTITUDE_TOLERANCE_M)
+        flown = self.note("tx_position_m") is None
+        above = Above.GROUND if self.site.scenery.terrain else Above.TAKE_OFF if flown else Above.UNKNOWN
+        return Heights(self.site.levels_m[0] - tolerance_m, self.site.levels_m[-1] + tolerance_m, above)
+
+    def _readings_of(self, names: Sequence[str], rows: Sequence[tuple]) -> Readings:
+        with self._parsing():
+            return Readings.of(**dict(zip(names, zip(*rows, strict=True), strict=True)))
 
     def _take_over(self, site: Site) -> None:
         """Become the journal's writer. Another site's is left untouched, and a damaged one is kept aside."""
@@ -284,6 +295,10 @@ class Journal:
     def _write_ahead(self) -> None:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = FULL")
+
+    def _parsing(self) -> AbstractContextManager[None]:
+        """SQLite has no checksums, so a value can be damaged in a file that passes its checks."""
+        return parsing(f"the journal {self.path} holds a damaged value")
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
-from zlib import error as ZlibError
 
 import numpy as np
 
 from radiomap_ros.arrays import Floats
-from radiomap_ros.errors import RadiomapError
 from radiomap_ros.readings import Readings
 from radiomap_ros.spreadsheet import protected
+from radiomap_ros.store.archives import opened_arrays
 from radiomap_ros.store.journal import Journal
+from radiomap_ros.store.parsing import parsing
 from radiomap_ros.store.staging import replacing
 from radiomap_ros.store.stored_map import StoredMap
 
@@ -58,36 +57,37 @@ def read_map(folder: Path, journal: Journal) -> StoredMap | None:
     path = folder / _MAP
     if not path.exists():
         return None
-    try:
-        with np.load(path, allow_pickle=False) as arrays:
-            if not 1 <= arrays["format_version"] <= FORMAT_VERSION:
-                raise ValueError(f"its format is not 1 to {FORMAT_VERSION}")
-            if arrays["refreshes"] < journal.refreshes:
-                return None
-            return StoredMap.from_arrays(arrays, journal.site.shape)
-    except (ValueError, KeyError, EOFError, BadZipFile, ZlibError) as error:
-        raise RadiomapError(f"{path} cannot be read ({error}); remove it, and the journal is used") from None
+    refreshes = journal.refreshes
+    with parsing(f"{path} cannot be read; remove it, and the journal is used"), opened_arrays(path) as arrays:
+        if not 1 <= arrays["format_version"] <= FORMAT_VERSION:
+            raise ValueError(f"its format is not 1 to {FORMAT_VERSION}")
+        if arrays["refreshes"] < refreshes:
+            return None
+        return StoredMap.from_arrays(arrays, journal.site.shape)
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
     path = folder / _SUMMARY
-    try:
-        summary = json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        raise RadiomapError(f"{path} cannot be read: {error}") from None
+    if not path.exists():
+        return {}
+    with parsing(f"{path} cannot be read"):
+        summary = json.loads(path.read_bytes())
     return summary if isinstance(summary, dict) else {}
 
 
 def read_track(folder: Path) -> Floats | None:
     """As `joined` gives it. None for an interrupted survey, which has no track file."""
     path = folder / _TRACK
-    try:
-        header, *rows = list(csv.reader(path.read_text("utf-8").splitlines())) or [[]] if path.exists() else [[]]
+    if not path.exists():
+        return None
+    with parsing(f"{path} cannot be read"):
+        lines = list(csv.reader(path.read_text("utf-8").splitlines()))
+        if len(lines) < 2:
+            return None
+        header, *rows = lines
         axes = 3 if "z" in header else 2
-        flown = groupby(filter(None, rows), key=lambda row: row[4:])
-        return joined([np.array([row[:axes] for row in own], float) for _, own in flown]) if rows else None
-    except (ValueError, csv.Error) as error:
-        raise RadiomapError(f"{path} cannot be read: {error}") from None
+        by_vehicle = groupby(filter(None, rows), key=lambda row: row[4:])
+        return joined([np.array([row[:axes] for row in own], float) for _, own in by_vehicle])
 
 
 def _write_map(path: Path, journal: Journal, stored: StoredMap) -> None:

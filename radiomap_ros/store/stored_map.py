@@ -10,6 +10,7 @@ from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.belief.channel import Posterior
 from radiomap_ros.belief.factors import Noise
 from radiomap_ros.readings import QUALITIES
+from radiomap_ros.store.archives import opened_arrays
 
 
 class Correction(NamedTuple):
@@ -71,9 +72,11 @@ class StoredMap(NamedTuple):
         """A `ValueError` if its maps are not of that shape."""
         names = arrays["transmitter"].tolist()
         posterior = Posterior(arrays["mean_dbm"], arrays["std_db"])
+        if any(part.dtype.kind != "f" for part in posterior):
+            raise ValueError("its levels are not real numbers")
         if {part.shape for part in posterior} != {(len(names), *shape)}:
             raise ValueError("it is the map of another site")
-        noise = [Noise(*pair) for pair in arrays["noise_db2"].tolist()]
+        noise = [Noise(*pair) for pair in arrays["noise_db2"].reshape(len(names), 2).tolist()]
         quality = {name: _layer(arrays, name) for name in QUALITIES if f"{name}_mean" in arrays}
         serving = None
         if "servers" in arrays:
@@ -99,8 +102,8 @@ class VolumeEstimate(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes, shape: tuple[int, ...]) -> "VolumeEstimate":
-        arrays = np.load(io.BytesIO(data), allow_pickle=False)
-        return cls(StoredMap.from_arrays(arrays, shape), arrays["roughness"])
+        with opened_arrays(io.BytesIO(data)) as arrays:
+            return cls(StoredMap.from_arrays(arrays, shape), arrays["roughness"])
 
 
 def _layer(arrays: Mapping[str, np.ndarray], name: str) -> Layer:

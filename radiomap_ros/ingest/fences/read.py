@@ -4,18 +4,17 @@ import io
 import json
 import re
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.decoding import decoded
+from radiomap_ros.ingest.decoding import decoded, read_at_most
 from radiomap_ros.ingest.fences.json_files import geojson_outlines, plan_outlines
 from radiomap_ros.ingest.fences.kml import kml_outlines, kmz_outlines
 from radiomap_ros.ingest.fences.mission_planner import polygon_outline, waypoint_outlines
 from radiomap_ros.site.fence import Outline
+from radiomap_ros.store.parsing import blaming, parsing
 
 FORMATS = "QGroundControl .plan, Mission Planner .waypoints or .poly, GeoJSON, KML or KMZ"
 MOST_BYTES = 5_000_000
@@ -37,25 +36,19 @@ _FOREIGN_ENDS = {
     (".wpml",): "a DJI WPML mission",
     (".xlsx", ".xls", ".ods", ".csv", ".tsv"): "a table",
 }
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError, SyntaxError)
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
 @np.errstate(invalid="ignore")  # a NaN is refused by name, with no warning before it
 def read_outlines(path: Path) -> list[Outline]:
-    with path.open("rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise RadiomapError(f"{path} is over the limit of {MOST_BYTES:,} bytes for a fence file")
-    try:
-        return kmz_outlines(_documents(data)) if data.startswith(b"PK") else _outlines(_text(data), path.suffix.lower())
-    except RadiomapError as error:
-        raise RadiomapError(f"{path}: {error}") from None
-    except _DAMAGED_ZIP as error:
-        raise RadiomapError(f"{path} is a damaged KMZ or other zip archive: {error}") from None
-    except (*_MALFORMED, shapely.errors.ShapelyError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise RadiomapError(f"{path} is not a valid {FORMATS} file: {cause}") from None
+    data = read_at_most(path, MOST_BYTES, "a fence file")
+    with parsing(f"{path} is not a valid {FORMATS} file"):
+        if not data.startswith(b"PK"):
+            with blaming(path):
+                return _outlines(_text(data), path.suffix.lower())
+        with parsing(f"{path} is a damaged KMZ or other zip archive"), blaming(path):
+            documents = _documents(data)
+        with blaming(path):
+            return kmz_outlines(documents)
 
 
 def _outlines(text: str, suffix: str) -> list[Outline]:

@@ -1,5 +1,7 @@
 """A ROS 2 bag, MCAP or SQLite, read without ROS."""
 
+import io
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import Hints, Log, check_size
 from radiomap_ros.readings import Readings
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 _READING = "radiomap_ros/msg/Reading"
 _BATCH = "radiomap_ros/msg/ReadingBatch"
@@ -32,17 +35,29 @@ int64 sequence
 """
 
 
+class _BoundedFile(io.BufferedReader):
+    """Python sets aside all the room that a read asks for, and a damaged record may claim terabytes."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > io.DEFAULT_BUFFER_SIZE:
+            size = min(size, os.fstat(self.fileno()).st_size)
+        return super().read(size)
+
+
+class _BoundedPath(Path):
+    def open(self, mode: str = "r", *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+        return _BoundedFile(io.FileIO(self)) if mode == "rb" else super().open(mode, *arguments, **options)
+
+
 def read(path: Path, hints: Hints) -> Log:
     """Raw readings with satellite fixes; else the readings that a survey positioned; else raw readings with poses."""
     if path.is_dir() and not (path / "metadata.yaml").is_file():
         raise RadiomapError(f"{path} is a folder with no metadata.yaml or survey.db: name the log files in it")
-    try:
-        with AnyReader([path], default_typestore=_usual_types()) as reader:
-            return _Bag(reader, path.name, hints.part).log()
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its storage and decoders do
-        raise RadiomapError(f"{path.name} is not a readable ROS 2 bag: {error}") from error
+    with (
+        parsing(f"{path.name} is not a readable ROS 2 bag"),
+        AnyReader([_BoundedPath(path)], default_typestore=_usual_types()) as reader,
+    ):
+        return _Bag(reader, path.name, hints.part).log()
 
 
 def _usual_types() -> Typestore:

@@ -12,6 +12,7 @@ from pymavlink import DFReader
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_bytes, check_size
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 _LEVELS = {"rssi": ("RAD", "RSSI"), "remrssi": ("RAD", "RemRSSI"), "rxrssi": ("RSSI", "RXRSSI")}  # the best first
 _FIELDS = {
@@ -60,7 +61,7 @@ def _messages(path: Path) -> dict[str, pd.DataFrame]:
     with path.open("rb") as file:
         reader = DFReader.DFReader_binary if file.read(1) == b"\xa3" else DFReader.DFReader_text
     rows = defaultdict(list)
-    try:
+    with parsing(f"{path.name} is not a readable ArduPilot log"):
         # The library prints a line for each damaged byte.
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), closing(reader(str(path))) as log:
             while message := log.recv_match(type=list(_FIELDS)):
@@ -68,7 +69,3 @@ def _messages(path: Path) -> dict[str, pd.DataFrame]:
                 rows[kind].append((message._timestamp, *(getattr(message, name, np.nan) for name in _FIELDS[kind])))
                 check_size(path.name, len(rows[kind]))
         return {kind: pd.DataFrame(rows[kind], columns=["time_s", *_FIELDS[kind]], dtype=float) for kind in rows}
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its decoders do
-        raise RadiomapError(f"{path.name} is not a readable ArduPilot log: {error}") from error

@@ -7,21 +7,19 @@ import gpxpy
 import numpy as np
 import pandas as pd
 
-from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.decoding import decoded
 from radiomap_ros.ingest.logs.log import Hints, Log, check_bytes, read_bytes
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 MOST_BYTES = 100_000_000
 
 
 def read(path: Path, hints: Hints) -> Log:
     check_bytes(path, MOST_BYTES)
-    try:
+    with parsing(f"{path.name} is not a readable GPX file"):
         points = list(gpxpy.parse(decoded(read_bytes(path)).lstrip()).walk(only_points=True))
         rows = [(_seconds(p.time), p.latitude, p.longitude, p.elevation) for p in points if p.type_of_gpx_fix != "none"]
-    except Exception as error:  # the library raises whatever its XML parser does
-        raise RadiomapError(f"{path.name} is not a readable GPX file: {error}") from error
     log = Log(path.name, pd.DataFrame(), "only a GPX track", {"position": "trkpt", "z": "ele", "time": "time"})
     log.fixes = pd.DataFrame(rows, columns=["time_s", "lat", "lon", "z"], dtype=float)
     log.heights = Heights(above=Above.SEA)

@@ -15,6 +15,8 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.decoding import decoded
 from radiomap_ros.ingest.logs.log import MOST_BYTES, Hints, check_size, read_bytes
 from radiomap_ros.ingest.logs.names import UNITS, Column, find_columns, is_number, words_of
+from radiomap_ros.store.archives import check_packing, unpacked_bytes
+from radiomap_ros.store.parsing import parsing
 from radiomap_ros.text import quoted
 
 _MOST_TITLE_LINES = 200
@@ -39,9 +41,11 @@ def read_sheet(path: Path, hints: Hints, every_column: bool = False) -> Sheet:
     data = read_bytes(path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise RadiomapError(f"{path.name} is an old or password-protected Excel file: save it as .xlsx or .csv")
-    separator, rows = (
-        ("", _workbook(path.name, data, hints)) if data[:4] == b"PK\3\4" else _text(path.name, data, hints)
-    )
+    if data.startswith(b"PK\3\4"):
+        separator = ""
+        rows = _workbook(path.name, data, hints)
+    else:
+        separator, rows = _text(path.name, data, hints)
     _, header = next(rows)
     while not header[-1].strip():
         header.pop()
@@ -119,9 +123,11 @@ def _records(name: str, lines: Iterable[str], separator: str, skipped: int) -> R
 def _workbook(name: str, data: bytes, hints: Hints) -> Rows:
     from openpyxl import load_workbook
 
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MOST_BYTES:
+    with parsing(f"{name} is not a readable .xlsx workbook"):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if unpacked_bytes(archive) > MOST_BYTES:
             raise RadiomapError(f"{name} unpacks to more than the limit of {MOST_BYTES:,} bytes")
+        check_packing(archive)
         tables = {}
         for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()
@@ -137,10 +143,6 @@ def _workbook(name: str, data: bytes, hints: Hints) -> Rows:
         if len(tables) > 1 and hints.part not in tables:
             raise RadiomapError(f"{name} has tables in the sheets {list(tables)}: choose one with --part")
         yield from tables.get(hints.part) or tables.popitem()[1]
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its zip and XML parsers do
-        raise RadiomapError(f"{name} is not a readable .xlsx workbook: {error}") from error
 
 
 def _find_header(rows: Sequence[list[str]], hints: Hints) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from pyulog import ULog
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_size, read_bytes
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 _LEVELS = {  # the best first: topic, field and unit
     "rssi": ("radio_status", "rssi", "raw"),
@@ -46,14 +47,10 @@ def read(path: Path, hints: Hints) -> Log:
     if wanted and wanted not in _LEVELS:
         raise RadiomapError(f"{path.name}: a PX4 log's level is one of {', '.join(_LEVELS)}")
     log = Log(path.name, pd.DataFrame(), "no level in radio_status or input_rc")
-    try:
+    with parsing(f"{path.name} is not a readable PX4 log"):  # a damaged topic may lack any field
         topics = _topics(path)
         _add_levels(log, topics, wanted)
         _add_fixes(log, topics)
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its decoders do, and a damaged topic may lack any field
-        raise RadiomapError(f"{path.name} is not a readable PX4 log: {error!r}") from error
     return log
 
 
