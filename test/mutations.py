@@ -60,7 +60,7 @@ def _swelling(name, content, rng):
 def _inner_mutation(data):
     if data.startswith(b"SQLite format 3"):
         return _in_database
-    if zipfile.is_zipfile(io.BytesIO(data)):
+    if data.startswith(b"PK"):
         return _in_archive
     if data.startswith(b"\x93NUMPY"):
         return _in_array

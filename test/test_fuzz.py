@@ -95,6 +95,14 @@ def test_a_damaged_value_in_a_journal_is_named(tmp_path, change):
         recorded(path)
 
 
+def test_a_journal_whose_schema_is_no_text_counts_as_damaged(tmp_path):
+    path = tmp_path / "survey.db"
+    Journal(path, volume_world().site).close()
+    path.write_bytes(path.read_bytes().replace(b"npz BLOB NOT NULL", b"npz BLOB NOT NUL\xcc"))
+    with closing(Journal(path)) as journal:
+        assert journal.damaged
+
+
 @pytest.mark.parametrize(
     ("home", "last", "message"),
     [([float("nan"), 1], {}, "has a home that is not"), ([52, 1], {"coordinate": [52, 1]}, "not a valid")],
@@ -115,6 +123,11 @@ def scribble(count):
     return shapely.Polygon([(rng.uniform(0, 400), rng.uniform(0, 300)) for _ in range(count)])
 
 
+def star(count):
+    tips = np.resize([5, 15], count) * np.exp(2j * np.pi * np.arange(count) / count)
+    return shapely.Polygon(np.c_[tips.real, tips.imag])
+
+
 @pytest.mark.parametrize(
     "message",
     [
@@ -122,9 +135,10 @@ def scribble(count):
         Intention(territory="POLYGON " + "é" * 1000),
         Intention(territory=shapely.to_wkt(scribble(400), 2)),
         Intention(grants=[Grant(id="1", to="a", piece=shapely.to_wkt(scribble(400), 2))]),
+        Intention(territory=shapely.to_wkt(star(600), 2)),
         Parcel.of(0, Readings.of(np.ones(37), y=1, rss_dbm=-70, source="b/")),
     ],
-    ids=["curved", "no WKT", "scribbled", "a scribbled grant", "too many readings"],
+    ids=["curved", "no WKT", "scribbled", "a scribbled grant", "spiky", "too many readings"],
 )
 def test_a_well_sealed_message_with_impossible_content_is_dropped(message):
     a, b = acquainted(Drone("a"), Drone("b"))

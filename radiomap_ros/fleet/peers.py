@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
@@ -15,6 +16,8 @@ from radiomap_ros.site.fence import MOST_POINTS, check_size
 
 IN_TOUCH_S = 5.0
 _FARTHEST_M = 1e6
+_CLOSE_M = 20.0
+_MOST_CLOSE_PAIRS = 400**2
 _POLYGONS = re.compile(r"(MULTI)?POLYGON (EMPTY|\([-+e0-9., ()]*\))")
 
 
@@ -70,9 +73,16 @@ def _check_regions(texts: list[str]) -> None:
         raise Dropped("malformed")
     try:
         regions = shapely.from_wkt(texts)
-        corners_m = shapely.get_coordinates(regions)
-        if len(corners_m) > MOST_POINTS or not (abs(corners_m) < _FARTHEST_M).all():
-            raise Dropped("malformed")
+        _check_corners(shapely.get_coordinates(regions))
         check_size([region for region in regions if not region.is_valid])
     except (shapely.errors.ShapelyError, RadiomapError):
         raise Dropped("malformed") from None
+
+
+def _check_corners(corners_m: Floats) -> None:
+    """The time to shrink an outline grows with the pairs of corners that lie close together."""
+    if len(corners_m) > MOST_POINTS or not (abs(corners_m) < _FARTHEST_M).all():
+        raise Dropped("malformed")
+    tree = KDTree(corners_m)
+    if tree.count_neighbors(tree, _CLOSE_M) > _MOST_CLOSE_PAIRS:
+        raise Dropped("malformed")

@@ -6,7 +6,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from itertools import count
 from pathlib import Path
 
 from radiomap_ros.store import schema
@@ -25,6 +24,8 @@ def is_intact(db: sqlite3.Connection, thorough: bool) -> bool:
         if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
             raise
         return False
+    except UnicodeDecodeError:  # SQLite's complaint quotes the damaged schema
+        return False
 
 
 def salvaged(path: Path) -> sqlite3.Connection:
@@ -34,6 +35,7 @@ def salvaged(path: Path) -> sqlite3.Connection:
         copy = Path(shutil.copyfile(path, Path(scratch) / path.name))
         os.truncate(copy, -(-copy.stat().st_size // _LARGEST_PAGE) * _LARGEST_PAGE)
         with closing(sqlite3.connect(copy)) as damaged:
+            damaged.execute("PRAGMA locking_mode = EXCLUSIVE")  # or else each row tried takes a lock
             damaged.execute("PRAGMA writable_schema = ON")  # or else a short file is refused whole
             schema.create_tables(kept, schema.version_of(damaged, path))
             for table in _TABLES:
@@ -60,10 +62,8 @@ def _rows(db: sqlite3.Connection, table: str) -> Iterator[tuple]:
 
 
 def _next_readable(db: sqlite3.Connection, table: str, last: int) -> tuple | None:
-    for rowid in count(last + 1):
+    for rowid in range(last + 1, last + _LONGEST_GAP + 2):
         with suppress(sqlite3.DatabaseError):
             if row := db.execute(f"SELECT rowid, * FROM {table} WHERE rowid = ?", [rowid]).fetchone():
                 return row
-        if rowid > last + _LONGEST_GAP:
-            break
     return None
