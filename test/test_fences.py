@@ -12,7 +12,7 @@ import shapely
 from pyproj import Geod
 
 from radiomap_ros import RadiomapError
-from radiomap_ros.ingest.sites import load_area, wanted_area
+from radiomap_ros.ingest.sites import load_area, load_drawing
 from radiomap_ros.settings.site import SiteSettings
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.site import Site
@@ -182,7 +182,7 @@ def test_the_wanted_area_needs_no_take_off_point(tmp_path):
     (tmp_path / "fence").write_text(plan(home=(0, 0)))
     (tmp_path / "area").write_text(poly(box(0, 50, 100, 300)))
     settings = SiteSettings(fence=str(tmp_path / "fence"), area=str(tmp_path / "area"))
-    wanted = wanted_area(settings, Datum(*HOME))
+    wanted = load_drawing(settings, Datum(*HOME)).wanted
     assert wanted.bounds == pytest.approx((0, 50, 100, 200), abs=0.01)
     assert wanted.area == pytest.approx(100 * 150 - np.pi * RADIUS**2, rel=1e-3)
 

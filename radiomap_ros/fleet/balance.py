@@ -106,9 +106,8 @@ class Balance:
         if excess_m < least_m:
             return
         own_pad_m, their_pad_m = (self._roster.pads_m[one.name] for one in (own, other))
-        lead_m = np.linalg.norm(spots_m[owned] - own_pad_m, axis=1) - np.linalg.norm(
-            spots_m[owned] - their_pad_m, axis=1
-        )
+        from_own_m = np.linalg.norm(spots_m[owned] - own_pad_m, axis=1)
+        lead_m = from_own_m - np.linalg.norm(spots_m[owned] - their_pad_m, axis=1)
         order = np.argsort(-lead_m)
         for share in _SHARES:
             cut_m = float(np.interp(share * excess_m, np.cumsum(metres[owned][order]), lead_m[order]))

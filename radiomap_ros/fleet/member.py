@@ -34,7 +34,8 @@ class Member:
         self.sent_bytes = 0
         self._seal = Seal(key, roster.fingerprint, name)
         self._exchange = Exchange(name, journal, accept)
-        self._spoke_s = self._free_s = -math.inf
+        self._spoke_s = -math.inf
+        self._free_s = -math.inf
 
     def awaits_readings(self, now_s: float) -> bool:
         """Whether any peer in touch is still on its survey, or holds many readings that have yet to come."""

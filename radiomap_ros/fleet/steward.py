@@ -19,11 +19,13 @@ from radiomap_ros.store.journal import Journal
 from radiomap_ros.vehicle.orders import Mode
 from radiomap_ros.vehicle.room import Room
 
-_BALANCE_S = (1.5, 10.0)  # between two looks at the work: while any drone has yet to fly, and afterwards
+_BALANCE_S = 10.0  # between two looks at the work
+_STARTING_BALANCE_S = 1.5  # while any drone has yet to fly
 _LEAVING_S = 4.0  # for the follower to agree
 _ABSENT_S = 120.0  # of waiting while others fly, after which its ground goes to them
 _FAIR_SHARE = 0.5  # of its distance: with so much work it sets out at once
-_SETTLING_S = (12.0, 90.0)  # or else once no more has come for so long: with some work, and with none
+_SETTLING_S = 12.0  # or else once no more has come for so long
+_IDLE_SETTLING_S = 90.0  # with no work at all
 _STRAY_STEP_M = 4.0
 
 
@@ -36,7 +38,10 @@ class Steward:
         self.ledger = Ledger(roster, self._name, journal)
         self._state: State | None = None
         self._bound_m = np.empty((0, 2))  # where it is, where it will fly, and its home
-        self._reported_s = self._balanced_s = self._leaving_s = self._changed_s = -math.inf
+        self._reported_s = -math.inf
+        self._balanced_s = -math.inf
+        self._leaving_s = -math.inf
+        self._changed_s = -math.inf
         self._alone_s = math.inf  # since when it has waited while others flew
         self._ready = False
         self._room = Room(time.time_ns(), "", False, np.empty((0, 2)), 0.0)
@@ -56,13 +61,11 @@ class Steward:
 
     def report(self, report: Report, now_s: float) -> None:
         state = report.state(self._settings)
-        apart = self._roster.room_of(self.ledger.territory).dwithin(
-            shapely.Point(state.position_m), self._roster.stray_m
-        )
+        own_room = self._roster.room_of(self.ledger.territory)
+        apart = own_room.dwithin(shapely.Point(state.position_m), self._roster.stray_m)
         absent = not self.ledger.joined or now_s > self._alone_s + _ABSENT_S
-        self._state = state.model_copy(
-            update={"astray": state.flying and not apart, "left_m": 0.0 if absent else state.left_m}
-        )
+        left_m = 0.0 if absent else state.left_m
+        self._state = state.model_copy(update={"astray": state.flying and not apart, "left_m": left_m})
         self._bound_m = np.vstack([report.position_m, report.ahead_m[:, :2], report.home_m])
         self._reported_s = now_s
         others_fly = any(state.mode == Mode.SURVEYING for state in self._peers.fresh(now_s).values())
@@ -94,7 +97,7 @@ class Steward:
         """Whether it is time for `balance`."""
         states = filter(None, [self.state(now_s), *self._peers.fresh(now_s).values()])
         starting = any(state.left_m and not state.flown_m for state in states)
-        return now_s >= self._balanced_s + _BALANCE_S[not starting]
+        return now_s >= self._balanced_s + (_STARTING_BALANCE_S if starting else _BALANCE_S)
 
     def balance(self, belief: AnyBelief, now_s: float) -> None:
         """Look at how the work is shared, and perhaps begin to hand a piece over."""
@@ -108,7 +111,7 @@ class Steward:
         others = [one._replace(takes=one.takes and one.name not in pending) for one in self._peers.standings(now_s)]
         own = Standing(self._name, ledger.territory, state.position_m, state.left_m)
         balance = Balance(self._roster, belief, own, others)
-        settled = now_s > self._changed_s + _SETTLING_S[not balance.own_m]
+        settled = now_s > self._changed_s + (_SETTLING_S if balance.own_m else _IDLE_SETTLING_S)
         self._ready |= state.mode == Mode.SURVEYING and (settled or balance.own_m > _FAIR_SHARE * state.left_m)
         if not state.astray:
             ledger.leaving = balance.handover(self._bound_m)

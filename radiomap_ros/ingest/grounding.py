@@ -69,7 +69,8 @@ def _grounded(log: Log, xy_m: Floats, terrain: Raster, datum: Datum, bounds_m: F
         home_m = np.array(log.home_m)
     take_off_m = np.median(xy_m[~strays(xy_m)][:_FIRST_ROWS], 0) if home_m is None else home_m
     places = np.vstack([xy_m, take_off_m])
-    *_, base_m = ground_m = np.where(terrain.grid.contains(places), terrain.at(places), np.nan)
+    ground_m = np.where(terrain.grid.contains(places), terrain.at(places), np.nan)
+    base_m = ground_m[-1]
     from_sea_m = log.rows["z"].to_numpy() - ground_m[:-1]
     heights_m = {Above.SEA: from_sea_m, Above.TAKE_OFF: from_sea_m + base_m}
     above = _likely_zero(log, heights_m) if log.heights.above is Above.UNKNOWN else log.heights.above

@@ -85,12 +85,19 @@ def _followed(items: Iterable[_Item], home: list[float]) -> FlownPath:
         if command in _JUMPS:
             raise RadiomapError("it jumps between its items, which is not followed: write the path out")
         if command in _FLYING:
-            place = place if any(place) else places[-1][:2] if places else known_home
             zeros.add(_FRAMES.get(frame))
-            places += [[*place, height_m or (places[-1][2] if places else 0.0)]] * any(place)
-        elif places and command in (_RETURN, *_LANDING):
-            place = place if command != _RETURN else known_home if any(known_home) else places[0][:2]
-            places += [[*place, places[-1][2]]] * any(place)
+            *present, present_m = places[-1] if places else [*known_home, 0.0]
+            place = place if any(place) else present
+            height_m = height_m or present_m
+        elif places and command == _RETURN:
+            place = known_home if any(known_home) else places[0][:2]
+            height_m = places[-1][2]
+        elif places and command in _LANDING:
+            height_m = places[-1][2]
+        else:
+            continue
+        if any(place):
+            places.append([*place, height_m])
     if len(zeros) > 1 or None in zeros:
         raise RadiomapError("its heights must all count from home, all from the sea or all from the terrain")
     latitude, longitude = known_home if any(known_home) or not places else places[0][:2]

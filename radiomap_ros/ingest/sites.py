@@ -74,11 +74,6 @@ def given_home_m(settings: SiteSettings, datum: Datum) -> Floats | None:
     return datum.to_metres(*homes[0]) if len(homes) == 1 else None
 
 
-def wanted_area(settings: SiteSettings, datum: Datum) -> shapely.Geometry:
-    """The area to map, within the fence and less its no-fly zones, in the datum's metres."""
-    return load_drawing(settings, datum).wanted
-
-
 def area_at(known: Site, settings: SiteSettings) -> FlightArea | None:
     """The settings' area in a known site's metres, if they describe that site. Their take-off point may have moved."""
     try:

@@ -27,6 +27,10 @@ _ARDUPILOT_PARAMETERS = {
     "FENCE_ALT_MAX": 100,
     "GUID_TIMEOUT": 3,
 }
+# The bits of ArduPilot's FENCE_TYPE
+_CEILING = 1
+_CIRCLE = 2
+_OUTLINES = 4
 _PX4_PARAMETERS = {"GF_ACTION": 2, "GF_MAX_HOR_DIST": 0, "GF_MAX_VER_DIST": 0}
 
 
@@ -88,9 +92,9 @@ class SimulatedAutopilot:
         own = self.stack.fence
         parameters = self.parameters
         kinds = int(parameters["FENCE_TYPE"]) if parameters.get("FENCE_ENABLE") else 0
-        own.ceiling_m = parameters["FENCE_ALT_MAX"] if kinds & 1 else 0.0
-        own.radius_m = parameters["FENCE_RADIUS"] if kinds & 2 else 0.0
-        own.inclusions, own.exclusions = self.fence.shapes_m() if kinds & 4 else ([], [])
+        own.ceiling_m = parameters["FENCE_ALT_MAX"] if kinds & _CEILING else 0.0
+        own.radius_m = parameters["FENCE_RADIUS"] if kinds & _CIRCLE else 0.0
+        own.inclusions, own.exclusions = self.fence.shapes_m() if kinds & _OUTLINES else ([], [])
         self.stack.coast_s = parameters.get("GUID_TIMEOUT", 1.0)
 
     def receive(self, data: bytes) -> None:

@@ -51,7 +51,8 @@ class FlightStack:
         self.uptime_s = 1.0
         self.armed = craft.height_m > 0
         self.mode = FlightMode.HOLD
-        self.failsafe = self.taking_off = False
+        self.failsafe = False
+        self.taking_off = False
         self.home_m = craft.estimate_m
         self._target = Target(height_m=craft.height_m)
         self._setpoint_s = -math.inf
@@ -121,7 +122,8 @@ class FlightStack:
         if self.mode is FlightMode.GUIDED and self.px4 and self.armed and not self.streamed:
             self._fail_to(FlightMode.HOLD)
         elif self.uptime_s - self._setpoint_s > self.coast_s:
-            target.velocity_mps = target.acceleration_mps2 = 0j
+            target.velocity_mps = 0j
+            target.acceleration_mps2 = 0j
             target.climb_mps = 0.0
         if craft.charge < _CRITICAL_CHARGE and not self.on_ground:
             self._fail_to(FlightMode.LAND)

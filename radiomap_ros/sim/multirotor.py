@@ -48,12 +48,15 @@ class Multirotor:
         self.position_m = at_m
         self.height_m = height_m  # above the take-off point, as the ground's is
         self.ground_m: Callable[[complex], float] = lambda place_m: 0.0
-        self.velocity_mps = self.thrust_mps2 = 0j
+        self.velocity_mps = 0j
+        self.thrust_mps2 = 0j
         self.climb_mps = 0.0
         self.charge = 1.0
         self.mean_wind_mps = -1j * settings.wind_mps * cmath.exp(-1j * math.radians(settings.wind_from_deg))
         self._gps_std_m = settings.gps_error_m / math.sqrt(2)
-        self._gust = self._drift = self._gps_error_m = 0j
+        self._gust = 0j
+        self._drift = 0j
+        self._gps_error_m = 0j
 
     @property
     def estimate_m(self) -> complex:
@@ -89,7 +92,8 @@ class Multirotor:
         if self.above_ground_m <= 0:
             self.height_m = self.ground_m(self.position_m)
             self.climb_mps = 0.0
-            self.velocity_mps = self.thrust_mps2 = 0j
+            self.velocity_mps = 0j
+            self.thrust_mps2 = 0j
             return
         wanted_mps2 = limited(thrust_mps2, self.airframe.thrust_mps2)
         self.thrust_mps2 += (wanted_mps2 - self.thrust_mps2) * (1 - math.exp(-step_s / _TILT_LAG_S))

@@ -122,7 +122,8 @@ class World:
 
 
 def _world_of(data: Mapping[str, np.ndarray]) -> World:
-    lowest_m, *upper_m = levels_m = np.atleast_1d(data["altitude_m"]).astype(float).tolist()
+    levels_m = np.atleast_1d(data["altitude_m"]).astype(float).tolist()
+    lowest_m, *upper_m = levels_m
     if len(levels_m) > MOST_LEVELS or not (np.diff(levels_m) > 0).all():
         raise ValueError(f"its levels must ascend, and be at most {MOST_LEVELS}")
     drawn = None

@@ -65,7 +65,7 @@ class Airspace:
         if self.allows(*ends):
             return ends
         corners = self._corners[0]
-        count = len(self._corners[0])
+        count = len(corners)
         first, last = (self._sight_m(end, np.arange(count)) for end in ends)
         graph = sp.vstack([self._graph, sp.csr_array(np.r_[last, 0][None])], "csr")
         to_end_m, onward = dijkstra(graph, indices=count, return_predecessors=True)

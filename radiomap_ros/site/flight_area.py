@@ -48,11 +48,10 @@ class FlightArea:
     def within(self, room: shapely.Geometry) -> "FlightArea | None":
         """The part of it that a fleet leaves to one drone. None if home is not in that."""
         try:
-            return replace(
-                self, narrowed=Airspace(self.airspace.region.intersection(room)).part_at(self.home_m), room=room
-            )
+            narrowed = Airspace(self.airspace.region.intersection(room)).part_at(self.home_m)
         except RadiomapError:
             return None
+        return replace(self, narrowed=narrowed, room=room)
 
     @cached_property
     def duty(self) -> Bools:

@@ -46,8 +46,9 @@ def create_tables(db: sqlite3.Connection, version: int) -> None:
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
     """From an earlier format's tables. No row is rewritten."""
-    for name, kind in _SINCE_VERSION_2.items() if version == 1 else ():
-        db.execute(f"ALTER TABLE readings ADD COLUMN {name} {kind}")
+    if version == 1:
+        for name, kind in _SINCE_VERSION_2.items():
+            db.execute(f"ALTER TABLE readings ADD COLUMN {name} {kind}")
     db.execute(f"PRAGMA user_version = {VERSION}")
 
 

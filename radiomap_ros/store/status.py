@@ -30,7 +30,7 @@ def write_status(folder: Path, vehicles: Sequence[Status]) -> None:
 
 
 def read_status(folder: Path) -> list[Status]:
-    """None for a run that no nodes have flown, or after a power cut has emptied the file."""
+    """Empty for a run that no nodes have flown, or after a power cut has emptied the file."""
     try:
         tree = json.loads((folder / _STATUS).read_bytes())
         age_s = abs(time.time() - tree["time_s"])

@@ -107,7 +107,9 @@ class Autopilot:
 
     def _start_afresh(self) -> None:
         self.reports = Reports(self._site, self._settings, self.clock)
-        self._streams = self._fence = self._resting_m = None
+        self._streams = None
+        self._fence = None
+        self._resting_m = None
 
     def _hear(self, message: Any, host_s: float) -> None:
         kind = message.get_type()

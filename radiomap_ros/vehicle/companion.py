@@ -54,9 +54,10 @@ class Companion:
 
     def _announce(self) -> None:
         """Each new state, and in the air a reminder of a hold that needs attention."""
-        mode, reason = state = self.follower.orders.mode, self.follower.reason
-        if state != self._state:
-            self._state = state
+        mode = self.follower.orders.mode
+        reason = self.follower.reason
+        if (mode, reason) != self._state:
+            self._state = (mode, reason)
             self._announce_s = self.now.time_s + _SETTLED_S
         if self.now.time_s < self._announce_s or not self.autopilot.reports.firmware:
             return

@@ -137,9 +137,8 @@ class _Download:
                     raise RadiomapError(f"{_NAME} has fewer than three corners")
                 corners.append(corner)
                 if len(corners) >= item.param1:
-                    outlines.append(
-                        Outline(_NAME, _POLYGONS[item.command], shapely.make_valid(shapely.Polygon(corners)))
-                    )
+                    polygon = shapely.make_valid(shapely.Polygon(corners))
+                    outlines.append(Outline(_NAME, _POLYGONS[item.command], polygon))
                     corners = []
         return Geofence(tuple(outlines))
 

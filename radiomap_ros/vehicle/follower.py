@@ -66,7 +66,8 @@ class Follower:
         self._homeward = False  # the path ends at home, and the flight with it
         self._abandoned = False  # the path is no longer wanted, so the vehicle brakes along it
         self._strayed = True  # it was not a pilot who brought it to where it is
-        self._setback_m = self._idle_s = 0.0
+        self._setback_m = 0.0
+        self._idle_s = 0.0
 
     @property
     def trajectory(self) -> Trajectory:

@@ -36,7 +36,8 @@ class Smoothed:
     """A first-order lag on a motion, which limits its jerk and keeps its other limits. It cuts a turn by a·τ²/2."""
 
     def __init__(self) -> None:
-        self.velocity = self._given = 0j
+        self.velocity = 0j
+        self._given = 0j
 
     def follow(self, position: complex, velocity: complex, elapsed_s: float) -> tuple[complex, complex, complex]:
         """The smoothed position, velocity and acceleration. It is exact for a velocity that changes steadily."""
@@ -60,7 +61,9 @@ class Guidance:
         self.trajectory = Trajectory(complex(*area.home_m), 0.0)
         self.anchored = False
         self.setpoint = Setpoint()
-        self._height_m = self._climb_mps = self._stalled_s = 0.0
+        self._height_m = 0.0
+        self._climb_mps = 0.0
+        self._stalled_s = 0.0
         self._level = Smoothed()
         self._vertical = Smoothed()
         self._room: tuple[Airspace, Airspace] | None = None
@@ -99,7 +102,8 @@ class Guidance:
         self.trajectory.move_to(now.position_m, counted)
         self.setpoint = Setpoint(now.position_m, height_m=now.height_m, heading_rad=now.heading_rad)
         self._height_m = now.height_m
-        self._climb_mps = self._stalled_s = 0.0
+        self._climb_mps = 0.0
+        self._stalled_s = 0.0
         self._level = Smoothed()
         self._vertical = Smoothed()
         self.anchored = True

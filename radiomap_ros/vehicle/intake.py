@@ -31,7 +31,8 @@ class Intake:
     def __init__(self, track: Track, settings: Settings) -> None:
         self._track = track
         self._settings = settings
-        self._boot = self.batch_id = time.time_ns()
+        self._boot = time.time_ns()
+        self.batch_id = self._boot
         self._numbered = 0
         self._unplaced: list[Heard] = []  # a heap, oldest first
         self._placed: list[tuple] = []
@@ -84,7 +85,7 @@ class Intake:
         self._placed = self._placed[_MOST_IN_BATCH:]
         columns = dict(zip(("x", "y", "z", "heading_deg", *Heard._fields), zip(*rows, strict=True), strict=True))
         self.batch = Readings.of(**columns, vehicle=self._settings.vehicle.name)
-        self.batch_id = self.batch_id + 1
+        self.batch_id += 1
         return True
 
     def confirm(self, batch_id: int) -> None:

@@ -44,7 +44,8 @@ class Profile:
         return float(self._heights_m.min(initial=math.inf))
 
     def clear(self) -> None:
-        self._to_end_m = self._heights_m = np.zeros(0)
+        self._to_end_m = np.zeros(0)
+        self._heights_m = np.zeros(0)
 
     def extend(self, corners_m: Floats, left_m: float) -> None:
         """By `[n, 3]` corners, where `left_m` of the path before them is still to fly."""

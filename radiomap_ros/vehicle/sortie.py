@@ -32,7 +32,8 @@ class Sortie:
         if now.contact is not Contact.GOOD or (now.flying and not now.uptime_s):
             return True
         if not now.flying:
-            self._seen = self.take_off_m = None
+            self._seen = None
+            self.take_off_m = None
             self._ground_m = now.position_m
             self._grounded = True
             return False

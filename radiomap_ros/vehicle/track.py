@@ -39,7 +39,7 @@ class Track:
             return
         reach_m = self._settings.jump_m + max(_FASTEST_MPS, 2 * self._settings.speed_mps) * elapsed_s
         if self._times and math.dist(point_m, self._last) > reach_m:
-            self.jumps = self.jumps + 1
+            self.jumps += 1
             self._jumped_s = time_s
             self._forget(0 if self._settle_s else len(self._times))
         self._last = point_m

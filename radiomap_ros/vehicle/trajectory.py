@@ -67,7 +67,8 @@ class Trajectory:
             self.behind.pop()
         self.behind.append((self.flown_m, at_m))
         self._pieces.clear()
-        self._into_m = self.speed_mps = 0.0
+        self._into_m = 0.0
+        self.speed_mps = 0.0
 
     def extend(self, corners_m: list[complex], limits: Limits, halts: bool = False) -> None:
         """Add a path that starts at the end. If it is too late to round that corner, the point stops there."""

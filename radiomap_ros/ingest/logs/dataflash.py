@@ -10,7 +10,7 @@ import pandas as pd
 from pymavlink import DFReader
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_bytes, check_size
+from radiomap_ros.ingest.logs.log import FIX_3D, UNKNOWN_RSSI, Hints, Log, check_bytes, check_size
 from radiomap_ros.site.heights import Above, Heights
 from radiomap_ros.store.parsing import parsing
 
@@ -21,7 +21,6 @@ _FIELDS = {
     "POS": ("Lat", "Lng", "Alt", "RelHomeAlt"),
     "GPS": ("Lat", "Lng", "Alt", "Status", "I"),
 }
-_FIX_3D = 3
 
 
 def read(path: Path, hints: Hints) -> Log:
@@ -48,7 +47,7 @@ def _add_fixes(log: Log, tables: dict[str, pd.DataFrame]) -> None:
         return
     rows = tables[kind]
     if kind == "GPS":
-        rows = rows[(rows["Status"] >= _FIX_3D) & ~(rows["I"] > 0)]
+        rows = rows[(rows["Status"] >= FIX_3D) & ~(rows["I"] > 0)]
     height = "RelHomeAlt" if kind == "POS" and rows["RelHomeAlt"].count() else "Alt"
     log.fixes = rows[["time_s", "Lat", "Lng", height]].set_axis(["time_s", "lat", "lon", "z"], axis=1)
     log.heights = Heights(above=Above.SEA if height == "Alt" else Above.TAKE_OFF)

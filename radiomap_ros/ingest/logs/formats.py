@@ -85,7 +85,8 @@ def _read_journal(path: Path) -> Log:
         log.site = journal.site
         log.home_m = journal.home_m
         log.heights = journal.heights
-        log.notes += [DAMAGED] * journal.damaged
+        if journal.damaged:
+            log.notes.append(DAMAGED)
         return _clocked(log)
 
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.checks import fixes_of
-from radiomap_ros.ingest.logs.log import Log
+from radiomap_ros.ingest.logs.log import Log, axes_of
 from radiomap_ros.ingest.logs.times import DAY_S, Clock, is_dated
 from radiomap_ros.site.datum import Datum
 
@@ -101,7 +101,7 @@ def _missing_date_s(log: Log, track: Log, times_s: Floats) -> float:
 
 def _matching_s(own: pd.DataFrame, fixes: pd.DataFrame) -> float | None:
     """The offset at which the two tracks lie closest; zero unless that is clearly better. None if they never agree."""
-    axes = [axis for axis in ("lat", "lon", "x", "y") if axis in own]
+    axes = axes_of(own)
     own = own[(own[axes].diff() != 0).any(axis=1)]  # a position that is held is true only when it is new
     own = own[:: 1 + len(own) // _SAMPLE]
     own_s = own["time_s"].to_numpy()

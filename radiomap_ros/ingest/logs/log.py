@@ -18,6 +18,7 @@ from radiomap_ros.site.site import Site
 MOST_ROWS = 5_000_000
 MOST_BYTES = 1_000_000_000
 SIK = (1 / 1.9, -127.0)  # from ArduPilot's documentation of the SiK radio
+FIX_3D = 3  # MAVLink's GPS_FIX_TYPE, which the autopilots' logs keep
 UNKNOWN_RSSI = 255  # in MAVLink's RADIO_STATUS, and in the autopilots' records of it
 
 
@@ -64,13 +65,17 @@ class Log:
 
     @property
     def axes(self) -> list[str]:
-        """The columns of the position."""
-        return [name for name in ("lat", "lon", "x", "y") if name in self.rows]
+        return axes_of(self.rows)
 
     def drop(self, reason: str, rows: ArrayLike) -> None:
         if count := int(np.count_nonzero(rows)):
             self.dropped[reason] += count
             self.rows = self.rows[~np.asarray(rows)]
+
+
+def axes_of(rows: pd.DataFrame) -> list[str]:
+    """The columns of the position."""
+    return [name for name in ("lat", "lon", "x", "y") if name in rows]
 
 
 def read_bytes(path: Path) -> bytes:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.ingest.logs.checks import WEAKEST_DBM, impossible
-from radiomap_ros.ingest.logs.log import Log, Outage
+from radiomap_ros.ingest.logs.log import Log, Outage, axes_of
 from radiomap_ros.readings import NO_SERVICE_DBM, numbered
 
 _LOST_LINK_DBM = -100.0  # about where a telemetry or Wi-Fi link gives up
@@ -117,7 +117,7 @@ def _frozen(rows: pd.DataFrame, levels: Floats) -> Bools:
     jumps = np.maximum(np.r_[0, steps_db], np.r_[steps_db, 0]) >= _JUMP_DB
     long = lengths >= max(_SHORTEST_FROZEN, _FROZEN_RATIO * np.median(lengths))
     frozen = np.zeros(len(rows), bool)
-    positions = rows[[axis for axis in ("lat", "lon", "x", "y") if axis in rows]].to_numpy()
+    positions = rows[axes_of(rows)].to_numpy()
     for run in np.flatnonzero(long & jumps & (ordered[firsts] > levels.min())):
         members = order[firsts[run] : firsts[run] + lengths[run]]
         frozen[members] = len(np.unique(positions[members], axis=0)) >= _SHORTEST_FROZEN

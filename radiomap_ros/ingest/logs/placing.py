@@ -77,14 +77,17 @@ def read_time(table: Table) -> None:
     samples = {column: times(column, 1 + len(table.text) // _SAMPLE) for column in clocks}
     usable = [column for column in clocks if samples[column].seconds.count() and (column != date or len(clocks) == 1)]
     best = min(usable or clocks, key=lambda column: (samples[column].clock, "utc" not in words_of(column.name)))
-    seconds, table.log.clock, remark = times(best)
-    table.log.columns["time"], text = clocks[best]
+    seconds, clock, remark = times(best)
+    name, text = clocks[best]
+    table.log.clock = clock
+    table.log.columns["time"] = name
     for counter in (column for column in usable if column != best and samples[column].clock is Clock.COUNTER):
         seconds = _refined(seconds, times(counter).seconds)
     table.log.rows["time_s"] = seconds
     if not seconds.count():
         remark = f"times such as {quoted(text.iloc[0])} were not understood; --time-format reads them"
-    table.log.notes += [remark] if remark else []
+    if remark:
+        table.log.notes.append(remark)
 
 
 def _read_coordinate(table: Table, role: str) -> None:

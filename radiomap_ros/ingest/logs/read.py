@@ -41,9 +41,8 @@ class Logs:
         placing = {role: name for role, name in hints.columns.items() if role in _POSITION_ROLES}
         others = {role: name for role, name in hints.columns.items() if role not in placing}
         track = read_track(self.positions, replace(hints, columns=placing | {**self.position_columns}, time_format=""))
-        return [
-            read_log(source, replace(hints, columns=others), track, self.time_offset_s) for source in self.sources
-        ], track
+        logs = [read_log(source, replace(hints, columns=others), track, self.time_offset_s) for source in self.sources]
+        return logs, track
 
 
 def read_log(source: Source, hints: Hints, track: Log | None = None, offset_s: float | None = None) -> Log:

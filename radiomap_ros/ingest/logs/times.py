@@ -68,13 +68,12 @@ def read_times(text: pd.Series, unit: str = "", time_format: str = "") -> Times:
             seconds[known.index] = _across_midnight(known.to_numpy())
         elif mostly(_YEAR_LAST):
             seconds, remark = _day_or_month_first(stamps)
+        elif mostly(_DOTTED):
+            seconds = _parsed(stamps.str.replace(_DOTTED, r"\1-\2-\3 \4:\5:\6", regex=True))
         else:
-            seconds = _parsed(
-                stamps.str.replace(_DOTTED, r"\1-\2-\3 \4:\5:\6", regex=True) if mostly(_DOTTED) else stamps
-            )
-    return Times(
-        pd.Series(seconds.to_numpy()[codes], text.index), Clock.DATED if is_dated(seconds) else undated, remark
-    )
+            seconds = _parsed(stamps)
+    clock = Clock.DATED if is_dated(seconds) else undated
+    return Times(pd.Series(seconds.to_numpy()[codes], text.index), clock, remark)
 
 
 def _parsed(stamps: pd.Series, dayfirst: bool = False, format: str | None = None) -> pd.Series:
@@ -87,9 +86,9 @@ def _parsed(stamps: pd.Series, dayfirst: bool = False, format: str | None = None
         if format:
             return seconds(stamps, format)
         iso = seconds(stamps, "ISO8601")
-        return (
-            iso if 2 * iso.count() > len(iso) else seconds(stamps.where(stamps.str.contains(r"\d:\d", na=False)), None)
-        )
+        if 2 * iso.count() > len(iso):
+            return iso
+        return seconds(stamps.where(stamps.str.contains(r"\d:\d", na=False)), None)
 
 
 def _counted(numbers: pd.Series, unit: str) -> pd.Series:
@@ -117,7 +116,6 @@ def _day_or_month_first(stamps: pd.Series) -> tuple[pd.Series, str]:
     if day == month and not orders[0].equals(orders[1]):
         american = bool(_AMERICAN.search(stamps.iloc[0]))
         first = "month" if american else "day"
-        return orders[
-            american
-        ], f"its dates could be day or month first, and were read {first} first; see --time-format"
+        remark = f"its dates could be day or month first, and were read {first} first; see --time-format"
+        return orders[american], remark
     return orders[bool(month < day)], ""

@@ -61,5 +61,6 @@ def read(path: Path, hints: Hints) -> Log:
         log.columns["level"] = f"{kind}.{field}"
         log.level_unit = "raw"
         log.unused_levels = ["remrssi" if field == "rssi" else "rssi"]
-    log.dropped.update({"a damaged packet": damaged} if damaged else {})
+    if damaged:
+        log.dropped["a damaged packet"] = damaged
     return log

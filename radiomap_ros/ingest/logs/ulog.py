@@ -9,7 +9,7 @@ import pandas as pd
 from pyulog import ULog
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_size, read_bytes
+from radiomap_ros.ingest.logs.log import FIX_3D, UNKNOWN_RSSI, Hints, Log, check_size, read_bytes
 from radiomap_ros.site.heights import Above, Heights
 from radiomap_ros.store.parsing import parsing
 
@@ -22,7 +22,6 @@ _LEVELS = {  # the best first: topic, field and unit
 _ESTIMATE = "vehicle_global_position"
 _RECEIVERS = ("vehicle_gps_position", "sensor_gps")
 _HOME = "home_position"
-_FIX_3D = 3
 _MOST_STEPS_BACK = 100_000
 Topics = dict[str, pd.DataFrame]
 
@@ -89,7 +88,7 @@ def _add_fixes(log: Log, topics: Topics) -> None:
     if name == _ESTIMATE:
         positions = rows[["lat", "lon", "alt"]]
     else:
-        rows = rows[rows["fix_type"] >= _FIX_3D]
+        rows = rows[rows["fix_type"] >= FIX_3D]
         new = ["latitude_deg", "longitude_deg", "altitude_msl_m"]
         positions = rows[new] if new[0] in rows else rows[["lat", "lon", "alt"]] / [1e7, 1e7, 1e3]
     log.fixes = positions.set_axis(["lat", "lon", "z"], axis=1).assign(time_s=rows["time_s"])
