@@ -112,7 +112,12 @@ class World:
 
     @classmethod
     def load(cls, path: Path) -> "World":
-        with parsing(f"{path} is not a world from `radiomap trace`"), blaming(path), opened_arrays(path) as data:
+        with (
+            parsing(f"{path} is not a world from `radiomap trace`"),
+            blaming(path),
+            path.open("rb") as file,
+            opened_arrays(file) as data,
+        ):
             if (version := int(data.get("format_version", 1))) > FORMAT_VERSION:
                 raise RadiomapError(f"it has world format {version}: upgrade radiomap_ros to read it")
             world = _world_of(data)

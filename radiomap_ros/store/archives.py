@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
 
@@ -27,7 +26,7 @@ def check_packing(archive: ZipFile, small_bytes: int = _SMALL_XML_BYTES) -> None
 
 
 @contextmanager
-def opened_arrays(file: Path | IO[bytes]) -> Iterator[Mapping[str, np.ndarray]]:
+def opened_arrays(file: IO[bytes]) -> Iterator[Mapping[str, np.ndarray]]:
     """NumPy sets aside whatever room an array's header asks for, so each must fit in its member."""
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         archive = arrays.zip

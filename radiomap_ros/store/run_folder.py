@@ -58,7 +58,11 @@ def read_map(folder: Path, journal: Journal) -> StoredMap | None:
     if not path.exists():
         return None
     refreshes = journal.refreshes
-    with parsing(f"{path} cannot be read; remove it, and the journal is used"), opened_arrays(path) as arrays:
+    with (
+        parsing(f"{path} cannot be read; remove it, and the journal is used"),
+        path.open("rb") as file,
+        opened_arrays(file) as arrays,
+    ):
         if not 1 <= arrays["format_version"] <= FORMAT_VERSION:
             raise ValueError(f"its format is not 1 to {FORMAT_VERSION}")
         if arrays["refreshes"] < refreshes:

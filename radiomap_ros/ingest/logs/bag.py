@@ -45,7 +45,7 @@ class _BoundedFile(io.BufferedReader):
 
 
 class _BoundedPath(Path):
-    def open(self, mode: str = "r", *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def open(self, mode: str = "r", *arguments: Any, **options: Any) -> Any:
         return _BoundedFile(io.FileIO(self)) if mode == "rb" else super().open(mode, *arguments, **options)
 
 
