@@ -10,8 +10,9 @@ import pandas as pd
 from pymavlink import DFReader
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_bytes, check_size
+from radiomap_ros.ingest.logs.log import FIX_3D, UNKNOWN_RSSI, Hints, Log, check_bytes, check_size
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 _LEVELS = {"rssi": ("RAD", "RSSI"), "remrssi": ("RAD", "RemRSSI"), "rxrssi": ("RSSI", "RXRSSI")}  # the best first
 _FIELDS = {
@@ -20,7 +21,6 @@ _FIELDS = {
     "POS": ("Lat", "Lng", "Alt", "RelHomeAlt"),
     "GPS": ("Lat", "Lng", "Alt", "Status", "I"),
 }
-_FIX_3D = 3
 
 
 def read(path: Path, hints: Hints) -> Log:
@@ -47,7 +47,7 @@ def _add_fixes(log: Log, tables: dict[str, pd.DataFrame]) -> None:
         return
     rows = tables[kind]
     if kind == "GPS":
-        rows = rows[(rows["Status"] >= _FIX_3D) & ~(rows["I"] > 0)]
+        rows = rows[(rows["Status"] >= FIX_3D) & ~(rows["I"] > 0)]
     height = "RelHomeAlt" if kind == "POS" and rows["RelHomeAlt"].count() else "Alt"
     log.fixes = rows[["time_s", "Lat", "Lng", height]].set_axis(["time_s", "lat", "lon", "z"], axis=1)
     log.heights = Heights(above=Above.SEA if height == "Alt" else Above.TAKE_OFF)
@@ -60,7 +60,7 @@ def _messages(path: Path) -> dict[str, pd.DataFrame]:
     with path.open("rb") as file:
         reader = DFReader.DFReader_binary if file.read(1) == b"\xa3" else DFReader.DFReader_text
     rows = defaultdict(list)
-    try:
+    with parsing(f"{path.name} is not a readable ArduPilot log"):
         # The library prints a line for each damaged byte.
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), closing(reader(str(path))) as log:
             while message := log.recv_match(type=list(_FIELDS)):
@@ -68,7 +68,3 @@ def _messages(path: Path) -> dict[str, pd.DataFrame]:
                 rows[kind].append((message._timestamp, *(getattr(message, name, np.nan) for name in _FIELDS[kind])))
                 check_size(path.name, len(rows[kind]))
         return {kind: pd.DataFrame(rows[kind], columns=["time_s", *_FIELDS[kind]], dtype=float) for kind in rows}
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its decoders do
-        raise RadiomapError(f"{path.name} is not a readable ArduPilot log: {error}") from error

@@ -9,8 +9,9 @@ import pandas as pd
 from pyulog import ULog
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.logs.log import UNKNOWN_RSSI, Hints, Log, check_size, read_bytes
+from radiomap_ros.ingest.logs.log import FIX_3D, UNKNOWN_RSSI, Hints, Log, check_size, read_bytes
 from radiomap_ros.site.heights import Above, Heights
+from radiomap_ros.store.parsing import parsing
 
 _LEVELS = {  # the best first: topic, field and unit
     "rssi": ("radio_status", "rssi", "raw"),
@@ -21,7 +22,6 @@ _LEVELS = {  # the best first: topic, field and unit
 _ESTIMATE = "vehicle_global_position"
 _RECEIVERS = ("vehicle_gps_position", "sensor_gps")
 _HOME = "home_position"
-_FIX_3D = 3
 _MOST_STEPS_BACK = 100_000
 Topics = dict[str, pd.DataFrame]
 
@@ -46,14 +46,10 @@ def read(path: Path, hints: Hints) -> Log:
     if wanted and wanted not in _LEVELS:
         raise RadiomapError(f"{path.name}: a PX4 log's level is one of {', '.join(_LEVELS)}")
     log = Log(path.name, pd.DataFrame(), "no level in radio_status or input_rc")
-    try:
+    with parsing(f"{path.name} is not a readable PX4 log"):  # a damaged topic may lack any field
         topics = _topics(path)
         _add_levels(log, topics, wanted)
         _add_fixes(log, topics)
-    except RadiomapError:
-        raise
-    except Exception as error:  # the library raises whatever its decoders do, and a damaged topic may lack any field
-        raise RadiomapError(f"{path.name} is not a readable PX4 log: {error!r}") from error
     return log
 
 
@@ -92,7 +88,7 @@ def _add_fixes(log: Log, topics: Topics) -> None:
     if name == _ESTIMATE:
         positions = rows[["lat", "lon", "alt"]]
     else:
-        rows = rows[rows["fix_type"] >= _FIX_3D]
+        rows = rows[rows["fix_type"] >= FIX_3D]
         new = ["latitude_deg", "longitude_deg", "altitude_msl_m"]
         positions = rows[new] if new[0] in rows else rows[["lat", "lon", "alt"]] / [1e7, 1e7, 1e3]
     log.fixes = positions.set_axis(["lat", "lon", "z"], axis=1).assign(time_s=rows["time_s"])
