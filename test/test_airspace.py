@@ -1,10 +1,13 @@
 """Shortest legal paths against a full visibility graph, and the arithmetic of paths."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import shapely
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from pyproj import Geod
 from scipy.sparse.csgraph import dijkstra
 
 from radiomap_ros import Grid, RadiomapError
@@ -13,6 +16,7 @@ from radiomap_ros.site.airspace import Airspace, shrunk
 from radiomap_ros.site.datum import Datum
 from radiomap_ros.site.fence import Outline, Role
 from radiomap_ros.site.polyline import length_m, locate, stretch, turns_rad
+from radiomap_ros.vehicle.fence_reader import _Download
 from radiomap_ros.vehicle.geofence import Geofence
 
 
@@ -80,3 +84,21 @@ def test_an_autopilots_zone_counts_however_far_it_reaches_but_not_one_of_a_dista
     distant = Outline("fence", Role.FENCE, shapely.box(10, 47.3, 10.1, 47.5))
     region = shapely.from_wkt(Geofence((reaching, distant)).region_wkt(datum, 0j) or "POLYGON EMPTY")
     assert shapely.intersects_xy(region, [0, 200], 0).tolist() == [True, False]
+
+
+def test_a_wide_circle_counts_and_a_malformed_shape_costs_no_other():
+    def item(command, size, latitude, longitude):
+        return SimpleNamespace(command=command, param1=size, x=latitude * 1e7, y=longitude * 1e7)
+
+    datum = Datum(47.4, 8.5)
+    longitude, latitude, _ = Geod(ellps="WGS84").fwd(8.5, 47.4, 90, 80_100)
+    download = _Download(None, (1, 1), [])
+    download._items = [
+        item(mavlink.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION, 2, 47.4, 8.5),
+        item(mavlink.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION, 80_000, latitude, longitude),
+        item(mavlink.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION, 300, 47.4, 8.5),
+    ]
+    warnings = []
+    region = shapely.from_wkt(download.stored(warnings.append).region_wkt(datum, 0j))
+    assert shapely.intersects_xy(region, [-310, 0, 95, 101], 0).tolist() == [False, True, True, False]
+    assert warnings == ["the autopilot's fence is malformed"]

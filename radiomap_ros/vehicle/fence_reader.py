@@ -1,5 +1,6 @@
 """Downloads the autopilot's fence: its parameters, then its shapes by the mission protocol."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import shapely
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.site.fence import MOST_POINTS, Outline, Role
+from radiomap_ros.site.fence import FARTHEST_M, MOST_POINTS, Outline, Role
 from radiomap_ros.vehicle.firmware import Firmware
 from radiomap_ros.vehicle.geofence import Geofence
 
@@ -24,6 +25,8 @@ _CIRCLES = {
     mavlink.MAV_CMD_NAV_FENCE_CIRCLE_INCLUSION: Role.FENCE,
     mavlink.MAV_CMD_NAV_FENCE_CIRCLE_EXCLUSION: Role.NO_FLY,
 }
+_WIDEST_M = 1e6
+_WIDE_SIDES = 720
 _NAME = "a shape of the autopilot's fence"
 
 
@@ -60,15 +63,8 @@ class FenceReader:
                 self._warn("the autopilot's fence cannot be read")
             if armed and download.parameters.get("GUID_TIMEOUT", 0) > _LONGEST_COAST_S:
                 self._warn("set GUID_TIMEOUT to 0.5, or it may coast")
-            self._fence = self._firmware.enforced(self._stored(), download.parameters, switched_on)
+            self._fence = self._firmware.enforced(download.stored(self._warn), download.parameters, switched_on)
         return self._fence
-
-    def _stored(self) -> Geofence:
-        try:
-            return self._download.stored()
-        except RadiomapError:
-            self._warn("the autopilot's fence is malformed")
-            return Geofence()
 
 
 class _Download:
@@ -124,22 +120,25 @@ class _Download:
         if len(self._items) != self._count:
             self._ask_for_shapes()
 
-    def stored(self) -> Geofence:
-        """The shapes that came, whether or not the autopilot enforces them."""
+    def stored(self, warn: Callable[[str], None]) -> Geofence:
+        """The shapes that came, whether or not the autopilot enforces them. A malformed one costs no other."""
         outlines = []
         corners = []
         for item in self._items:
             corner = (item.y / 1e7, item.x / 1e7)
-            if item.command in _CIRCLES:
-                outlines.append(Outline(_NAME, _CIRCLES[item.command], shapely.Point(corner), item.param1))
-            elif item.command in _POLYGONS:
-                if not item.param1 >= 3:
-                    raise RadiomapError(f"{_NAME} has fewer than three corners")
-                corners.append(corner)
-                if len(corners) >= item.param1:
-                    polygon = shapely.make_valid(shapely.Polygon(corners))
-                    outlines.append(Outline(_NAME, _POLYGONS[item.command], polygon))
-                    corners = []
+            try:
+                if item.command in _CIRCLES:
+                    outlines.append(_circle(_CIRCLES[item.command], corner, item.param1))
+                elif item.command in _POLYGONS:
+                    if not item.param1 >= 3:
+                        raise RadiomapError(f"{_NAME} has fewer than three corners")
+                    corners.append(corner)
+                    if len(corners) >= item.param1:
+                        polygon = shapely.make_valid(shapely.Polygon(corners))
+                        corners = []
+                        outlines.append(Outline(_NAME, _POLYGONS[item.command], polygon))
+            except RadiomapError:
+                warn("the autopilot's fence is malformed")
         return Geofence(tuple(outlines))
 
     def _ask_for_shapes(self) -> None:
@@ -147,3 +146,15 @@ class _Download:
             self._sender.mission_request_list_send(*self._target, _FENCE)
         else:
             self._sender.mission_request_int_send(*self._target, len(self._items), _FENCE)
+
+
+def _circle(role: Role, centre: tuple[float, float], radius_m: float) -> Outline:
+    """One that is wider than any site becomes a polygon on the globe, which errs on the safe side."""
+    if not FARTHEST_M < radius_m < _WIDEST_M:
+        return Outline(_NAME, role, shapely.Point(centre), radius_m)
+    from pyproj import Geod
+
+    reach_m = radius_m / math.cos(math.pi / _WIDE_SIDES) if role is Role.NO_FLY else radius_m
+    earth = Geod(ellps="WGS84")
+    corners = [earth.fwd(*centre, 360 * side / _WIDE_SIDES, reach_m)[:2] for side in range(_WIDE_SIDES)]
+    return Outline(_NAME, role, shapely.Polygon(corners))
