@@ -13,8 +13,9 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.nodes.transport import avoid_shared_memory
 from radiomap_ros.settings.graph import DRIVERS, REFUSED
 
-_TRIM_S = 2.0
-_M_ARENA_MAX = -8
+_TRIM_S = 30.0
+# For `mallopt`. Each plan and each map reuses the pages of the last, in whichever thread: fresh ones are slow.
+_MALLOC = {"M_ARENA_MAX": (-8, 1), "M_MMAP_THRESHOLD": (-3, 32 * 2**20), "M_TRIM_THRESHOLD": (-1, 64 * 2**20)}
 _PATIENT = ("belief", "planner", "map_server")  # so that they do not delay setpoints and positions
 _NICENESS = 5
 _WIND_DOWN_S = 8.0  # `ros2 launch` kills after ten
@@ -41,7 +42,8 @@ def main(name: str, package: str = "radiomap_ros.nodes") -> NoReturn:
     if name in _PATIENT:
         os.nice(_NICENESS)
     faulthandler.enable()  # a crash in compiled code leaves its Python stack in the log
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # so that one thread reuses what another has freed
+    for option, value in _MALLOC.values():
+        ctypes.CDLL(None).mallopt(option, value)
     sys.setswitchinterval(0.001)  # so that a worker thread does not hold up the callbacks
     code = 0
     try:
