@@ -6,8 +6,8 @@ import resource
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, redirect_stdout
-from importlib.metadata import entry_points
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -140,9 +140,8 @@ def _measured(job: Callable[..., None], folder: Path, *arguments: Any) -> tuple[
 
 
 def _command(*words: str) -> None:
-    """Through the installed command's entry point."""
-    (command,) = entry_points(group="console_scripts", name="radiomap")
-    if command.load()(words):
+    """By the command's own function, since a colcon install hides its entry point."""
+    if resolve_name("radiomap_ros.cli.main:main")(words):
         raise RuntimeError(f"radiomap {' '.join(words)} failed")
 
 
