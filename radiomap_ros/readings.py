@@ -104,3 +104,9 @@ class Readings:
 def numbered(names: Iterable[Hashable], numbers: dict[Any, int]) -> Ints:
     """Each name's number. Names that are new to `numbers` are added to it, in order."""
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
+
+
+def is_dated(seconds: ArrayLike) -> bool:
+    """Whether most of the known times lie between 1990 and 2100."""
+    known = np.ravel(seconds)[np.isfinite(np.ravel(seconds))]
+    return bool(len(known) and 6.3e8 < np.median(known) < 4.1e9)

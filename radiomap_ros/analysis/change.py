@@ -12,7 +12,7 @@ from radiomap_ros.analysis.patches import Patch, patches_of
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.belief.support import gaps_m
 from radiomap_ros.errors import RadiomapError
-from radiomap_ros.ingest.merging import moved
+from radiomap_ros.site.datum import moved
 from radiomap_ros.site.heights import Above
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.radio_map import RadioMap

@@ -9,9 +9,8 @@ import pandas as pd
 from radiomap_ros.arrays import Floats, Ints
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.log import Log
-from radiomap_ros.ingest.logs.times import is_dated
-from radiomap_ros.readings import Readings
-from radiomap_ros.site.datum import Datum
+from radiomap_ros.readings import Readings, is_dated
+from radiomap_ros.site.datum import Datum, moved
 
 _PAUSE_S = 1800.0  # between two visits
 _PAUSE_BETWEEN_LOGS_S = 300.0
@@ -54,10 +53,6 @@ def merged(logs: Sequence[Log], datum: Datum | None) -> Readings:
         table["turn"] = table.groupby(list(table), dropna=False).cumcount()
         order = order[~table.drop(columns="log").duplicated().to_numpy()[order]]
     return readings[order]
-
-
-def moved(xy_m: Floats, old: Datum | None, new: Datum | None) -> Floats:
-    return new.to_metres(*old.to_degrees(xy_m).T) if old and new and old != new else xy_m
 
 
 def places_m(log: Log, datum: Datum | None) -> Floats:

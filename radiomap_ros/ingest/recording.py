@@ -15,12 +15,12 @@ from radiomap_ros.ingest.altitudes import common_zero, levels_over, survey_level
 from radiomap_ros.ingest.framing import LEVELS_PER_CHANNEL, frame, sites_of, strays
 from radiomap_ros.ingest.grounding import based, on_scenery
 from radiomap_ros.ingest.logs.log import Log, check_size
-from radiomap_ros.ingest.merging import check_metres, datum_of, merged, moved
+from radiomap_ros.ingest.merging import check_metres, datum_of, merged
 from radiomap_ros.ingest.sites import load_area
 from radiomap_ros.readings import ALTITUDE_TOLERANCE_M, Readings
 from radiomap_ros.settings.model import ModelSettings
 from radiomap_ros.settings.settings import Settings
-from radiomap_ros.site.datum import Datum
+from radiomap_ros.site.datum import Datum, moved
 from radiomap_ros.site.grid import MAX_CELLS
 from radiomap_ros.site.heights import NO_HEIGHTS, Above, Heights
 from radiomap_ros.site.site import Site, levels_of

@@ -10,9 +10,9 @@ from scipy import ndimage
 from radiomap_ros.analysis.change import NothingInCommon, compared
 from radiomap_ros.arrays import Bools, Floats
 from radiomap_ros.belief.support import distances_m
-from radiomap_ros.ingest.merging import moved
 from radiomap_ros.planning.tour.goals import roughness_of, threshold_emphasis
 from radiomap_ros.settings.flight import FlightSettings
+from radiomap_ros.site.datum import moved
 from radiomap_ros.site.site import Site
 from radiomap_ros.survey.radio_map import RadioMap
 

@@ -43,3 +43,8 @@ class Datum:
         """`[..., 2]` latitude and longitude."""
         xy = np.asarray(xy_m, float)
         return np.stack(self._projection(xy[..., 0], xy[..., 1], inverse=True)[::-1], -1)
+
+
+def moved(xy_m: Floats, old: Datum | None, new: Datum | None) -> Floats:
+    """From one datum's metres to another's."""
+    return new.to_metres(*old.to_degrees(xy_m).T) if old and new and old != new else xy_m

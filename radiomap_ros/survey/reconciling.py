@@ -11,9 +11,8 @@ from radiomap_ros.arrays import Bools
 from radiomap_ros.estimation.borders import border_offsets_db
 from radiomap_ros.estimation.devices import MOST_DEVICES, MOST_OFFSET_DB, calibrated, device_offsets_db
 from radiomap_ros.estimation.visits import Change, changes
-from radiomap_ros.ingest.logs.times import is_dated
 from radiomap_ros.ingest.recording import Recording
-from radiomap_ros.readings import Readings
+from radiomap_ros.readings import Readings, is_dated
 from radiomap_ros.text import quoted
 
 

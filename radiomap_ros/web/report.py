@@ -12,7 +12,7 @@ from radiomap_ros.analysis.brief import Brief
 from radiomap_ros.analysis.patches import Hole, holes_of, place_text
 from radiomap_ros.analysis.verdict import SURE, LevelVerdict, Verdict, confidence_text
 from radiomap_ros.belief.scans import HANDOVER_MARGIN_DB
-from radiomap_ros.ingest.logs.times import is_dated
+from radiomap_ros.readings import is_dated
 from radiomap_ros.settings.report import ReportSettings
 from radiomap_ros.survey.radio_map import RadioMap
 from radiomap_ros.survey.validation import cross_validate

@@ -11,7 +11,8 @@ from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.frames import Frame
 from radiomap_ros.ingest.logs.log import Hints, Log
 from radiomap_ros.ingest.logs.table import read_table
-from radiomap_ros.ingest.logs.times import Clock, is_dated
+from radiomap_ros.ingest.logs.times import Clock
+from radiomap_ros.readings import is_dated
 from radiomap_ros.store.journal import DAMAGED, Journal
 from radiomap_ros.store.run_folder import JOURNAL
 

@@ -11,7 +11,8 @@ from radiomap_ros.arrays import Floats
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.checks import fixes_of
 from radiomap_ros.ingest.logs.log import Log, axes_of
-from radiomap_ros.ingest.logs.times import DAY_S, Clock, is_dated
+from radiomap_ros.ingest.logs.times import DAY_S, Clock
+from radiomap_ros.readings import is_dated
 from radiomap_ros.site.datum import Datum
 
 _LONGEST_GAP_S = 5.0

@@ -148,7 +148,11 @@ def _workbook(name: str, data: bytes, hints: Hints) -> Rows:
 def _find_header(rows: Sequence[list[str]], hints: Hints) -> tuple[int, int]:
     """How many roles the best row names, and its index."""
     named = {role: name for role, name in hints.columns.items() if not is_number(name)}
-    roles = [len(find_columns(row, named)) if len(row) <= _MOST_COLUMNS else 0 for row in rows] or [0]
+
+    def may_name(row: list[str]) -> bool:
+        return len(row) <= _MOST_COLUMNS and (bool(named) or any(map(str.isalpha, "".join(row))))
+
+    roles = [len(find_columns(row, named)) if may_name(row) else 0 for row in rows] or [0]
     return max(roles), roles.index(max(roles))
 
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from radiomap_ros.errors import RadiomapError
 from radiomap_ros.ingest.logs.names import SECONDS
 from radiomap_ros.ingest.logs.numbers import read_numbers
+from radiomap_ros.readings import is_dated
 
 DAY_S = 86_400.0
 _SPREADSHEET_EPOCH_DAYS = 25_569
@@ -34,12 +34,6 @@ class Times(NamedTuple):
     seconds: pd.Series  # NaN where unreadable
     clock: Clock
     remark: str  # on any guess that the user should know of
-
-
-def is_dated(seconds: ArrayLike) -> bool:
-    """Whether most of the known times lie between 1990 and 2100."""
-    known = np.ravel(seconds)[np.isfinite(np.ravel(seconds))]
-    return bool(len(known) and 6.3e8 < np.median(known) < 4.1e9)
 
 
 def read_times(text: pd.Series, unit: str = "", time_format: str = "") -> Times:
