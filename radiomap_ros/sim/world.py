@@ -111,11 +111,11 @@ class World:
             np.savez_compressed(file, **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "World":
+    def load(cls, path: str | Path) -> "World":
         with (
             parsing(f"{path} is not a world from `radiomap trace`"),
             blaming(path),
-            path.open("rb") as file,
+            Path(path).open("rb") as file,
             opened_arrays(file) as data,
         ):
             if (version := int(data.get("format_version", 1))) > FORMAT_VERSION:
