@@ -1,5 +1,7 @@
 """BLAS's matrix product on blocks of larger arrays, which Numba's own `dot` would copy."""
 
+from collections.abc import Callable
+
 import llvmlite.binding
 import numpy as np
 from numba import njit, types
@@ -9,7 +11,7 @@ from radiomap_ros.arrays import Floats
 
 # Called by name, since Numba caches no kernel that holds an address.
 llvmlite.binding.add_symbol("radiomap_dgemm", get_cython_function_address("scipy.linalg.cython_blas", "dgemm"))
-_dgemm = types.ExternalFunction("radiomap_dgemm", types.void(*[types.uintp] * 13))
+_dgemm: Callable[..., None] = types.ExternalFunction("radiomap_dgemm", types.void(*[types.uintp] * 13))
 _FLAGS = np.frombuffer(b"NT", np.uint8)
 _FACTORS = np.array([1.0, 0.0])
 
