@@ -49,9 +49,8 @@ class UserPlanner:
         self._idle_calls = self._idle_calls + 1 if length_m(path_m) < _LEAST_STEP_M else 0
         if self._idle_calls > _MOST_IDLE_CALLS:
             raise RadiomapError("`planner` keeps the vehicle where it is: return None to end the mission")
-        return Route(
-            path_m, way_home_m=way_home_m, halts_m=corners_m if self._settings.planner.halts else corners_m[:0]
-        )
+        halts = self._settings.planner.halts or self._idle_calls == 1
+        return Route(path_m, way_home_m=way_home_m, halts_m=corners_m if halts else corners_m[:0])
 
     def _checked(self, chosen: Any) -> Floats:
         try:

@@ -8,9 +8,11 @@ from radiomap_ros.sim.radio import Radio
 from radiomap_ros.site.flight_area import FlightArea
 from radiomap_ros.site.polyline import distances_m, turns_rad
 
+_HOVER_M = 1e-3
+
 
 class Drone:
-    """Reads every `spacing_m` along its track or, without a spacing, once at each waypoint."""
+    """Reads every `spacing_m` along its track. Without a spacing, or in a hover, it reads once at each waypoint."""
 
     def __init__(self, radio: Radio, area: FlightArea, spacing_m: float | None) -> None:
         self.radio = radio
@@ -27,7 +29,7 @@ class Drone:
     def fly(self, points_m: Floats, waypoints_m: Floats) -> Readings:
         self.flown_m += self._area.cost_m(points_m)
         self.track_m += map(tuple, points_m[1:].tolist())
-        if self._spacing_m is None:
+        if self._spacing_m is None or (len(waypoints_m) and np.ptp(points_m, axis=0).max() < _HOVER_M):
             return self.radio.read(waypoints_m)
         corners_m = self._travelled_m + np.r_[0, np.cumsum(np.linalg.norm(np.diff(points_m, axis=0), axis=1))]
         self._travelled_m = corners_m[-1]
