@@ -10,6 +10,8 @@ ENV := export PATH="$(VENV)/bin:$$PATH" \
 	$(if $(ROS_DISTRO),,AMENT_PREFIX_PATH="$(VENV):$$AMENT_PREFIX_PATH" CMAKE_PREFIX_PATH="$(VENV)")
 # The checkout comes before its installed copy, so that an edit needs no build.
 RUN := $(ENV) && . install/local_setup.sh && export PYTHONPATH="$(CURDIR):$$PYTHONPATH" &&
+# Torch takes minutes to install, so the build goes on meanwhile. Not beside system packages, which pip may yet replace.
+ENOUGH := $(if $(ROS_DISTRO),.venv/installed,.venv/started)
 SOURCES := $(shell find radiomap_ros launch config -type f -not -path '*/__pycache__/*')
 
 .PHONY: demo test lint docs graphs setup
@@ -32,22 +34,28 @@ docs: .venv/installed
 graphs: .venv/installed
 	.venv/bin/python -m radiomap_ros.estimation.onnx_export
 
-setup: install/built .venv/warmed
+setup: .venv/installed install/built .venv/warmed
 
-.venv/installed: pyproject.toml requirements-ros.txt
+.venv/started: pyproject.toml requirements-ros.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
-	$(PIP) --editable ".[trace,bench,dev]" $(if $(ROS_DISTRO),colcon-common-extensions,--requirement requirements-ros.txt)
+	.venv/bin/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+		| grep -v ^torch > .venv/first.txt
+	$(PIP) --requirement .venv/first.txt $(if $(ROS_DISTRO),colcon-common-extensions,--requirement requirements-ros.txt)
 	command -v cmake > /dev/null || $(PIP) "cmake<4"
 	@# The wheels export include paths of the machine that built them.
 	grep -rlZ /opt/python/cp3 .venv/share --include='*.cmake' | xargs -0r sed -i 's#"/opt/python/cp3[^"]*"#""#'
 	touch $@
 
-install/built: .venv/installed package.xml CMakeLists.txt $(wildcard msg/* srv/* resource/*) $(SOURCES)
+.venv/installed: .venv/started
+	$(PIP) --editable ".[trace,bench,dev]"
+	touch $@
+
+install/built: $(ENOUGH) package.xml CMakeLists.txt $(wildcard msg/* srv/* resource/*) $(SOURCES)
 	$(ENV) && python -m colcon build --paths . --cmake-args -Wno-dev
 	.venv/bin/python -m compileall -q radiomap_ros
 	touch $@
 
 # Numba compiles its kernels once, here, and not in the first flight.
-.venv/warmed: .venv/installed $(filter radiomap_ros/planning/% %/rough_solve.py %/screening.py %/kernels.py,$(SOURCES))
+.venv/warmed: $(ENOUGH) $(filter radiomap_ros/planning/% %/rough_solve.py %/screening.py %/kernels.py,$(SOURCES))
 	.venv/bin/python -m radiomap_ros.survey.warm_up
 	touch $@
