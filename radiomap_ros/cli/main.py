@@ -32,6 +32,7 @@ COMMANDS = {
     "bench": "reproduce the published figures",
 }
 _BATCH = ("map", "export", "simulate", "plan")  # these have one thread, and end by themselves
+_COUNTING_LEAKS = ("torch", "drjit")  # their bindings complain at exit of whatever was not collected
 _YOUNG_OBJECTS = 200_000  # between two collections of garbage
 _QUIET_S = 5.0  # before a command first says how far it has come
 _BETWEEN_S = 2.0
@@ -88,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with _in_a_hurry() if words[0] in _BATCH else nullcontext():
             return _run(arguments)
     finally:
-        if argv is None:
+        if argv is None and sys.modules.keys().isdisjoint(_COUNTING_LEAKS):
             gc.freeze()  # or Python would search all its modules for garbage before it exits
 
 
