@@ -91,6 +91,7 @@ def memory(folder: Path, world: World, seconds: float) -> Table:
     """Resident memory of the onboard nodes, added up, in each quarter of a slow survey of every transmitter."""
     changes = {"vehicle.speed_mps": 2, "planner.distance_m": 2 * _SURVEY_S, "vehicle.range_m": 0}
     radio = {"simulator.separate": True, "simulator.scan_hz": 1, "simulator.speedup": _SPEEDUP}
+    changes["simulator.endurance_s"] = 4 * _SURVEY_S
     changes["vehicle.route_stale_s"] = 10 * _SPEEDUP  # planning does not speed up with the clock
     rows = []
     with _nodes(folder, changes | radio) as nodes:
