@@ -54,7 +54,8 @@ def main(name: str, package: str = "radiomap_ros.nodes") -> NoReturn:
         print(f"{name}: {error}", file=sys.stderr)
         code = REFUSED
     sys.stdout.flush()
-    os._exit(code)  # without waiting for a worker thread: it holds nothing that is not in the journal
+    # Without waiting for worker threads or for DDS, whose teardown beside them can hang. The journal holds everything.
+    os._exit(code)
 
 
 def _run(name: str, package: str, interrupt: _Interrupt) -> None:
@@ -78,8 +79,6 @@ def _run(name: str, package: str, interrupt: _Interrupt) -> None:
     while node.winding_down() and time.monotonic() < deadline_s:
         executor.spin_once(0.05)
     node.close()
-    rclpy.shutdown()
-    node.destroy_node()
 
 
 if __name__ == "__main__":
